@@ -1,0 +1,133 @@
+"""HTTP responses, including failures inside a 200 or at the end of an event stream."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from .._model import Evidence
+from .envelope import Envelope
+from .streams import (
+    Json,
+    Stream,
+    as_dict,
+    as_list,
+    as_status,
+    as_text,
+    decode,
+    head,
+    last_lines,
+    parse,
+)
+
+_CLOSING_EVENTS = 6  # an error or a stop reason ends a stream, but for usage and goodbyes
+_LARGEST_ERROR = 1_000_000
+_BLOCKED = frozenset(
+    "refusal content_filter content_filtered guardrail_intervened sensitive safety recitation "
+    "blocklist prohibited_content spii image_safety image_prohibited_content model_armor".split()
+)
+
+
+def read_http(
+    *, status: int, headers: Mapping[str, str] | None = None, body: str | bytes | None = ""
+) -> Evidence:
+    """Read one HTTP response. ``body`` may be a document or a whole event stream."""
+    named = lower_headers(headers)
+    body = body or ""
+    if error_status := as_status(status):
+        value = parse(body) if len(body) <= _LARGEST_ERROR else None
+        return read_error(error_status, named, _prose(body) if value is None else value)
+    # A page or a file that was fetched is content, whatever it looks like.
+    if not named.get("content-type", "").startswith(("text/html", "text/plain")):
+        for document in islice(_documents(body), _CLOSING_EVENTS):
+            if error := _error_inside(document):
+                return read_error(None, named, error)
+    return Evidence(status=status if isinstance(status, int) else None)
+
+
+def read_error(status: int | None, headers: Mapping[str, str], error: object) -> Evidence:
+    """The evidence in an error that is already parsed. Header names are in lower case."""
+    codes = plan_window(status, headers)
+    if aws_code := headers.get("x-amzn-errortype"):
+        codes += (aws_code.partition(":")[0],)
+    return Envelope(error).evidence(status=status, codes=codes, headers=headers)
+
+
+def plan_window(status: int | None, headers: Mapping[str, str]) -> tuple[str, ...]:
+    """Anthropic's spent plan is a generic 429 that only these headers tell apart."""
+    spent = status == 429 and any(
+        value == "rejected"
+        and name.startswith("anthropic-ratelimit-unified")
+        and "overage" not in name
+        for name, value in headers.items()
+    )
+    return ("usage_limit_reached",) if spent else ()
+
+
+def lower_headers(headers: Any) -> dict[str, str]:
+    """Any client's header object as a plain dict."""
+    pairs = headers.items() if hasattr(headers, "items") else ()
+    return {_text(name).lower(): _text(value) for name, value in pairs}
+
+
+def _text(value: object) -> str:
+    return decode(value) if isinstance(value, bytes) else str(value)
+
+
+def _prose(body: Stream) -> str:
+    """An error page says what happened in its title; the rest lists what might have."""
+    text = head(body)
+    title = re.search(r"(?is)<title>([^<]*)</title>", text)
+    return title[1] if title else text
+
+
+def _documents(body: Stream) -> Iterator[Json]:
+    """The JSON documents in a successful body, last first."""
+    opening = decode(body[:256]).lstrip("\ufeff \t\r\n")
+    if opening.startswith(("data:", "event:", "id:", "retry:", ":")):
+        yield from _events(body)
+    elif opening.startswith(("{", "[")):
+        value = parse(body) or parse(next(last_lines(body, "{"), ""))  # or JSON Lines
+        yield from map(as_dict, reversed(value) if isinstance(value, list) else [value])
+
+
+def _events(body: Stream) -> Iterator[Json]:
+    data: list[str] = []  # the lines of one event, which are met last first
+    for line in last_lines(body, ":"):
+        field, _, value = line.lstrip("\ufeff").partition(":")
+        if field == "data":
+            data = [value] if parse("\n".join(data)) or len(data) > 50 else [value, *data]
+            yield as_dict(parse(value)) or as_dict(parse("\n".join(data)))
+        elif field == "event":
+            if value.strip() == "error":
+                yield {"error": "\n".join(data).strip() or "error"}
+            data = []
+
+
+def _error_inside(document: Json) -> object:
+    """The error member or blocking stop reason of a response with a success status."""
+    if "error" in (document.get("type"), document.get("object")):
+        return document
+    document = as_dict(document.get("response")) or document  # OpenAI's Responses events
+    if as_dict(document.get("base_resp")).get("status_code"):
+        return document["base_resp"]
+    if errors := [
+        error for error in as_list(document.get("errors"))[:8] if as_dict(error).get("message")
+    ]:
+        return errors
+    if as_dict(document.get("promptFeedback")).get("blockReason"):
+        return {"code": "content_filter"}
+    choices = as_list(document.get("choices") or document.get("candidates"))[:8]
+    for part in map(as_dict, (document, document.get("delta"), *choices)):
+        if part.get("error"):
+            return {"error": part["error"]}
+        stops = ("stop_reason", "stopReason", "finish_reason", "finishReason")
+        reasons = {as_text(part.get(name)).lower() for name in stops}
+        reasons.add(as_text(as_dict(part.get("incomplete_details")).get("reason")))
+        if reasons & _BLOCKED or as_dict(part.get("message")).get("refusal"):
+            return {"code": "content_filter"}
+        if "error" in reasons:
+            return {"code": "error"}
+    return None

@@ -1,0 +1,101 @@
+"""Bounded views of raw output. A stream may be huge, so it is never copied or decoded whole."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+Stream = str | bytes
+Json = dict[str, Any]
+
+TAIL = 16_384
+CUT = "…"  # opens text whose start is missing, so that no anchored wording matches there
+_MOST_LINES = 200
+_ANSI = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\))"
+
+
+def decode(stream: Stream) -> str:
+    return stream if isinstance(stream, str) else stream.decode("utf-8-sig", "replace")
+
+
+def plain(text: str) -> str:
+    """Text without terminal escapes or carriage returns."""
+    if "\x1b" in text:
+        text = re.sub(_ANSI, "", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tail(stream: Stream) -> str:
+    """The end of a stream. A word that the cut splits is dropped: it may be half a secret."""
+    if len(stream) <= TAIL:
+        return decode(stream)
+    return CUT + re.sub(r"^\S*", "", decode(stream[-TAIL:]))
+
+
+def head(stream: Stream) -> str:
+    """The start of a stream, likewise."""
+    if len(stream) <= TAIL:
+        return decode(stream)
+    return decode(stream[:TAIL]).rpartition(" ")[0]
+
+
+def blank(stream: Stream) -> bool:
+    return not stream or stream.isspace() or not plain(tail(stream)).strip()
+
+
+def parse(stream: Stream) -> object:
+    """The JSON value in a stream, or None."""
+    try:
+        return json.loads(decode(stream).removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def last_lines(stream: Stream, containing: str) -> Iterator[str]:
+    """The lines that hold a marker, last first. Only a line feed ends a line."""
+    raw: Any = stream  # str and bytes share these methods
+    marker, newline = (containing, "\n") if isinstance(raw, str) else (containing.encode(), b"\n")
+    start = len(raw)
+    for _ in range(_MOST_LINES):
+        found = raw.rfind(marker, 0, start)
+        if found < 0:
+            return
+        start, end = raw.rfind(newline, 0, found) + 1, raw.find(newline, found)
+        yield decode(raw[start:end] if end >= 0 else raw[start:])
+
+
+def last_events(stream: Stream, containing: str = "{") -> Iterator[Json]:
+    """The JSON Lines events that hold a marker, last first."""
+    for line in last_lines(stream, containing):
+        if isinstance(event := parse(plain(line)), dict):
+            yield event
+
+
+def last_event(stream: Stream, type_: str) -> Json:
+    """The last event of a type, or an empty one."""
+    events = last_events(stream, f'"{type_}"')
+    return next((event for event in events if event.get("type") == type_), {})
+
+
+# Any member of foreign JSON may have any type.
+
+
+def as_dict(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_status(value: object) -> int | None:
+    """An HTTP error status, from a number or its digits."""
+    if isinstance(value, str) and len(value) == 3 and value.isdecimal():
+        value = int(value)
+    return int(value) if isinstance(value, int) and 400 <= value <= 599 else None

@@ -1,0 +1,257 @@
+"""Wordings about the account: its limits, its rights and its credentials."""
+
+from .._model import Rule
+
+_LIMITS = (
+    Rule(
+        "not-the-plan",
+        "rate_limited",
+        r"not your usage limit"
+        r"|temporarily limiting requests"
+        r"|rate-limited upstream",
+        "Server is temporarily limiting requests (not your usage limit)",
+    ),
+    Rule(
+        "daily-or-longer-limit",
+        "quota_exhausted",
+        r"(requests?|tokens?|models|messages?|calls?)[ _-]?per[ _-]?(day|week|month)"
+        r"|limit_rpd\b"
+        r"|\b[rt]pd\b.{0,20}limit"
+        r"|daily( [\w-]+){0,3} (limit|quota|allowance|allocation|cap)\b"
+        r"|weekly( [\w-]+){0,3} (limit|quota|allowance|cap)\b"
+        r"|monthly( [\w-]+){0,3} (limit|quota|allowance|cap|budget|credits)\b"
+        r"|limit: 0\b"
+        r"|calls / month",
+        "Rate limit reached on tokens per day (TPD)",
+    ),
+    Rule(
+        "limit-of-a-minute",
+        "rate_limited",
+        r"(requests?|tokens?|models|calls?)[ _-]?per[ _-]?(min|sec)"
+        r"|quota.{0,600}please retry in \d+(\.\d+)?m?s"
+        r"|quota will reset after ([1-4]m)?\d+(\.\d+)?s"
+        r"|\b[rt]pm\b.{0,20}(limit|exceeded|exhausted)"
+        r"|calls / minute",
+        "Quota exceeded for requests per minute",
+    ),
+    Rule(
+        "plan-limit",
+        "quota_exhausted",
+        r"usage (limits?|cap|quota) (has been |was |is )?(reached|exceeded|exhausted)"
+        r"|(hit|reached|exceeded|exhausted) (your|the|its) ([\w'-]+ ){0,3}usage"
+        r" (limit|cap|quota)"
+        r"|out of ([\w-]+ ){0,2}(usage|credits?|quota|funds)\b"
+        r"|free (usage|tier|quota|credits?|trial)"
+        r" (\w+ ){0,4}(exceeded|exhausted|ended|expired)"
+        r"|exhausted your (capacity|[\w ]{0,20}quota)"
+        r"|billing cycle"
+        r"|not included in your \w+ usage"
+        r"|usage credits (are )?required"
+        r"|uses usage credits"
+        r"|使用上限"
+        r"|套餐已到期",
+        "You have reached your specified API usage limits",
+    ),
+    Rule(
+        "no-credit",
+        "quota_exhausted",
+        r"(?<!key or )insufficient (\w+ )?(balance|credits?|funds|quota)"
+        r"|balance (is )?(too low|insufficient|not enough|exhausted|depleted)"
+        r"|credits? (are |is |have been |has been )?(depleted|exhausted|used up)"
+        r"|(no|any|enough|more|available) credits\b"
+        r"|credit limit"
+        r"|payment (required|method|instrument)"
+        r"|please (recharge|top up)"
+        r"|in arrears"
+        r"|余额不足"
+        r"|欠费"
+        r"|额度(不足|已用)",
+        "Your credit balance is too low",
+    ),
+    Rule(
+        "spend-cap",
+        "quota_exhausted",
+        r"spend(ing)? (limit|cap)"
+        r"|key limit exceeded"
+        r"|billing (hard )?limit"
+        r"|budget (has been |was |is )?(exceeded|exhausted|reached)"
+        r"|(exceeded|exceeds|crossed) ?([\w']+ ){0,2}budget",
+        "Key limit exceeded (total limit)",
+    ),
+    Rule(
+        "throttled",
+        "rate_limited",
+        r"(exceed(ed|s)?|hit|reached) ([\w'-]+ ){0,5}rate[ -]?limit"
+        r"|rate[ -]?limit (has been |was |is )?(exceeded|reached|hit)"
+        r"|(are|were|was|been|being|has) rate[ -]?limited"
+        r"|(are|were|was|been|being) throttled"
+        r"|too many (concurrent )?(requests|tokens, please wait)"
+        r"|toomanyrequests"
+        r"|abuse detection"
+        r"|submitted too quickly"
+        r"|request frequency"
+        r"|rate exceeded"
+        r"|concurrency limit"
+        r"|请求过于频繁"
+        r"|并发数过高"
+        r"|速率限制",
+        "You have exceeded a secondary rate limit",
+    ),
+    Rule(
+        "quota-spent",
+        "quota_exhausted",
+        r"quota (has been |has |was |is )?(exceeded|exhausted|reached|used up)"
+        r"|over (its|your) \w* ?quota"
+        r"|(exceeded|reached|exhausted) (your|the|its) ([\w-]+ ){0,3}quota"
+        r"|have no quota",
+        "Quota exceeded. Check your plan and billing details.",
+    ),
+)
+
+_RIGHTS = (
+    Rule(
+        "region",
+        "permission_denied",
+        r"(country|region|territory|location) (is )?not supported"
+        r"|unsupported (countr|region)"
+        r"|not (available|supported) in your (country|region|location)",
+        "User location is not supported",
+    ),
+    Rule(
+        "account-disabled",
+        "permission_denied",
+        r"disabled organization"
+        r"|(organization|account|workspace|project) (has been|is|was)"
+        r" (disabled|suspended|banned|blocked|locked|restricted|on hold)"
+        r"|organization has disabled"
+        r"|organization must be verified"
+        r"|(disabled|blocked) by (your|an?|the) (org|admin|polic)",
+        "This organization has been disabled",
+    ),
+    Rule(
+        "not-entitled",
+        "permission_denied",
+        r"(not|n't) have (the |sufficient |required )*permission"
+        r"|(not|n't) have access to"
+        r"|not authorized to"
+        r"|(?<!basic: )access (is )?denied(?! due to invalid)"
+        r"|not allowed to access"
+        r"|not granted (you )?access"
+        r"|lacks the required"
+        r"|operation not allowed"
+        r"|api has not been used in project"
+        r"|use case details have not"
+        r"|managed settings (allow|block)"
+        r"|not accessible by"
+        r"|insufficient (\w+ )?(permissions?|scopes?)"
+        r"|scope requirement"
+        r"|(missing|required) (required )?scopes?"
+        r"|permission to \S+ denied"
+        r"|saml enforcement"
+        r"|plan, upgrade to"
+        r"|not included in your (\w+ )?(plan|subscription)",
+        "Resource not accessible by integration",
+    ),
+    Rule(
+        "repository-closed",
+        "permission_denied",
+        r"protected branch"
+        r"|refusing to allow an? "
+        r"|remote: repository not found"
+        r"|repository rule violations"
+        r"|repository (was|is) archived",
+        "remote: Repository not found.",
+    ),
+)
+
+_KEY = r"(api[ _-]?key|token|credentials?|session|login|subscription key|access key)"
+
+_CREDENTIALS = (
+    Rule(
+        "credential-refused",
+        "not_authenticated",
+        r"(invalid|incorrect|wrong|expired|malformed) (x-)?api[ _-]?key"
+        r"|invalid (\w+ )?(credentials|subscription key|username or (password|token))"
+        r"|invalid (access|bearer|auth|authentication|oauth|refresh|api) token"
+        r"|bad credentials"
+        r"|api[ _-]?key\S{0,40}( \S+)?"
+        r" (is |was )?(not valid|invalid|incorrect|reported as leaked)"
+        r"|token (included in the request )?is (invalid|not valid|no longer valid|expired)"
+        r"|token could not be validated"
+        r"|no longer accepts this session"
+        r"|http basic: access denied"
+        r"|permission denied \(publickey",
+        "Incorrect API key provided",
+    ),
+    Rule(
+        "credential-ended",
+        "not_authenticated",
+        rf"{_KEY} (has |have |is |was )?(been )?expired"
+        rf"|{_KEY} (has |have |is |was )?(been )?revoked"
+        rf"|{_KEY} (has |have |is |was )?(been )?invalidated"
+        r"|token could not be refreshed"
+        r"|(failed|unable) to refresh (\w+ ){0,2}(token|credentials)"
+        r"|token refresh failed"
+        r"|refresh token (has|was) already",
+        "OAuth token has expired",
+    ),
+    Rule(
+        "credential-missing",
+        "not_authenticated",
+        r"(no|missing) (\w+ ){0,2}api[ _-]?key"
+        r"|api[ _-]?key (is |was )?(missing|not (set|found))"
+        r"|(no|missing) (valid )?(\w+ )?(credentials|auth(entication|orization)"
+        r" (info|header|method))"
+        r"|(set|provide) an? (api key|auth method)"
+        r"|resolve authentication method"
+        r"|(locate|load|find) (the |your )?(default )?credentials"
+        r"|could not read (username|password)"
+        r"|not (logged|signed) in"
+        r"|not authenticated"
+        r"|authentication (is )?required"
+        r"|requires authentication"
+        r"|must be logged in"
+        r"|invalid auth method"
+        r"|api_key client option"
+        r"|\b(set|setting|missing)\b.{0,160}_api_key\b"
+        r"|\b(set|missing) (the )?(gh|github|hf|npm)_token"
+        r"|_api_key.{0,30} (not found|not set|is missing|is required)",
+        "No API key found",
+    ),
+)
+
+RULES = (*_LIMITS, *_RIGHTS, *_CREDENTIALS)
+
+# Tools give this advice for a 403 too, so a status outranks it.
+GENERIC = (
+    Rule(
+        "sign-in-advice",
+        "not_authenticated",
+        r"failed to authenticate"
+        r"|authentication (failed|fails|error)"
+        r"|error authenticating"
+        r"|re-?authenticate"
+        r"|failed to (log|sign) ?in"
+        r"|(log|sign)(ging|ing)? ?in again"
+        r"|please (log|sign) ?in"
+        r"|(run|use|with):? .{0,20}\blogin\b"
+        r"|(^|: |\()unauthorized\b",
+        "Please run /login",
+    ),
+    Rule(
+        "rate-limit-mentioned",
+        "rate_limited",
+        r"(^|: )rate[ -]?limited\b"
+        r"|resource has been exhausted",
+        "Error: rate limited",
+    ),
+    Rule(
+        "denied",
+        "permission_denied",
+        r"permission denied"
+        r"|operation not permitted"
+        r"|(^|: |\(|is )forbidden\b"
+        r"|read-only file system",
+        "connect: permission denied",
+    ),
+)

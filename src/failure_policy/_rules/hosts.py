@@ -1,0 +1,116 @@
+"""Wordings about the machine: its resources, its programs and its settings."""
+
+from .._model import Rule
+
+RULES = (
+    Rule(
+        "out-of-disk",
+        "resource_exhausted",
+        r"no space left"
+        r"|disk quota exceeded"
+        r"|disk (is )?full"
+        r"|(enough|insufficient) (free |disk )*space"
+        r"|too many open files"
+        r"|limit for number of file watchers",
+        "write: No space left on device",
+    ),
+    Rule(
+        "out-of-memory",
+        "resource_exhausted",
+        r"out of memory"
+        r"|(cannot|can't|unable to|failed to) allocate"
+        r"|oom[ -]?kill"
+        r"|requires more system memory"
+        r"|memory allocation (of \d+ bytes )?failed"
+        r"|bad_alloc"
+        r"|fork: (retry: |resource temporarily)"
+        r"|can't start new thread"
+        r"|insufficient (system )?(resources|memory)"
+        r"|killed signal terminated"
+        r"|not enough memory",
+        "JavaScript heap out of memory",
+    ),
+    Rule(
+        "no-such-program",
+        "missing_capability",
+        r"command not found"
+        r"|^\S*sh: (\d+: )?\S+: not found"
+        r"|env: \S+ no such file"
+        r"|spawn(sync)? \S+ enoent"
+        r"|executable (file )?not found"
+        r"|not recognized as (an internal|the name)"
+        r"|no module named"
+        r"|cannot find module"
+        r"|error while loading shared librar"
+        r"|exec format error"
+        r"|bad interpreter"
+        r"|glibc_[\d.]+' not found"
+        r"|could not select device driver"
+        r"|linker \S+ not found"
+        r"|invalid runtime name"
+        r"|sandbox was required"
+        r"|landlock was not able",
+        "sh: jq: command not found",
+    ),
+    Rule(
+        "bad-settings",
+        "invalid_configuration",
+        r"error (loading|parsing|reading|in) \S*(config|settings)"
+        r"|toml parse error"
+        r"|(invalid|malformed|bad) (\w+ )?(configuration|config|settings)\b"
+        r"|config(uration)? (file )?(\S+ ){0,2}is (invalid|not valid|corrupt)"
+        r"|fix the configuration"
+        r"|model provider \S+ not found"
+        r"|data policy"
+        r"|config(uration)? validation failed"
+        r"|(could not|failed to) (read|load|parse) (\w+ ){0,2}config"
+        r"|settings (file|document) (exceeds|could not be)"
+        r"|fix the environment variable"
+        r"|failed to initialize provider"
+        r"|older than the minimum version",
+        "Error loading config.toml",
+    ),
+    Rule(
+        "unfit-workplace",
+        "invalid_configuration",
+        r"trusted (directory|folder|workspace)"
+        r"|dubious ownership"
+        r"|launched inside another"
+        r"|cannot be used with root"
+        r"|please tell me who you are"
+        r"|workspace (not trusted|trust required)"
+        r"|externally-managed-environment"
+        r"|current (working )?directory (no longer exists|was deleted)",
+        "Not inside a trusted directory",
+    ),
+)
+
+GENERIC = (
+    Rule(
+        "not-installed",
+        "missing_capability",
+        r"is not installed"
+        r"|not found (in|on) (your |the )?\$?path"
+        r"|please install"
+        r"|need to: pip install"
+        r"|requires git-bash"
+        r"|could not find \S+ on path",
+        "ripgrep is not installed",
+    ),
+    Rule(
+        "setting-needed",
+        "invalid_configuration",
+        r"environment variable (\S+ )?(is )?(not set|required|missing|must be set)"
+        r"|must (specify|set) (a region|.{0,80}environment variable)"
+        r"|missing environment variable"
+        r"|requires setting the"
+        r"|(^|: )[a-z]+(_[a-z]+){2,} must be",
+        "environment variable REGION is not set",
+    ),
+    Rule(
+        "shell-says-killed",
+        "resource_exhausted",
+        r"(^|\d )killed( |$)(?!by)",
+        "run.sh: line 2: 412 Killed python train.py",
+    ),
+)
