@@ -1,0 +1,140 @@
+"""A subject's record: its lease, steps, standings and hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from ._blockers import Hold
+from ._breaker import Permit
+from ._outcome import Decision, Failed, Passed, Standing, gate
+from ._redact import escape
+from ._report import Site
+from ._retry import Action
+
+_CYCLES_KEPT = 4  # cycles overlap when one overruns
+
+
+@frozen
+class Lease:
+    owner: str
+    until: datetime
+
+    def bars(self, owner: str, now: datetime) -> bool:
+        return self.owner != owner and now < self.until
+
+
+@frozen
+class Tries:
+    """What one step has used of one cycle. While `next` is RUN, an attempt has yet to report."""
+
+    cycle: str
+    attempts: int = 0
+    malformed: int = 0
+    kind: str = ""  # of the failure that it has not recovered from
+    next: Action = Action.RETRY
+
+
+@frozen
+class Step:
+    """A step that has begun and is not complete."""
+
+    site: Site
+    tries: tuple[Tries, ...] = ()
+    in_doubt: bool = False  # true of an unrepeatable step from the moment that it begins
+    permit: Permit | None = None
+
+    def tries_in(self, cycle: str) -> Tries:
+        return next((tries for tries in self.tries if tries.cycle == cycle), Tries(cycle))
+
+    def noting(self, tries: Tries) -> Step:
+        earlier = (other for other in self.tries if other.cycle != tries.cycle)
+        return evolve(self, tries=(*earlier, tries)[-_CYCLES_KEPT:])
+
+
+@frozen
+class Tombstone:
+    """What replaces the record of a subject that has settled."""
+
+    settled: datetime
+
+
+@frozen(kw_only=True)
+class SubjectRecord:
+    version: str = ""
+    rule: str = "all_must_pass"
+    items: tuple[str, ...] = field(default=(), repr=False)  # in filing order
+    needs: tuple[str, ...] = ()
+    lease: Lease | None = None
+    passed: tuple[str, ...] = field(default=(), repr=False)
+    failed: Mapping[str, str] = field(factory=dict, repr=False)
+    done: tuple[str, ...] = field(default=(), repr=False)
+    steps: Mapping[str, Step] = field(factory=dict, repr=False)
+    hold: Hold = field(factory=Hold)
+    data: Mapping[str, Any] = field(factory=dict, repr=False)
+
+    def for_version(self, version: str) -> SubjectRecord:
+        """A new version starts afresh, except that what may have happened stays in doubt."""
+        if version == self.version:
+            return self
+        in_doubt = {key: step for key, step in self.steps.items() if step.in_doubt}
+        return SubjectRecord(version=version, steps=in_doubt)
+
+    def step(self, site: Site) -> Step:
+        return self.steps.get(step_key(site)) or Step(site)
+
+    def with_step(self, step: Step) -> SubjectRecord:
+        return evolve(self, steps={**self.steps, step_key(step.site): step})
+
+    def without_step(self, site: Site) -> SubjectRecord:
+        gone = step_key(site)
+        return evolve(self, steps={key: step for key, step in self.steps.items() if key != gone})
+
+    def completing(self, site: Site) -> SubjectRecord:
+        key = step_key(site)
+        done = self.done if key in self.done else (*self.done, key)
+        return evolve(self.without_step(site).releasing(site), done=done)
+
+    def releasing(self, site: Site) -> SubjectRecord:
+        """The step worked, so a hold that waited on it is over."""
+        return evolve(self, hold=Hold()) if self.waits_on(site) else self
+
+    def waits_on(self, site: Site) -> bool:
+        return self.hold.site is not None and step_key(self.hold.site) == step_key(site)
+
+    def judging(self, item: str, standing: Passed | Failed) -> SubjectRecord:
+        if isinstance(standing, Failed):
+            passed = tuple(other for other in self.passed if other != item)
+            return evolve(self, passed=passed, failed={**self.failed, item: standing.reason})
+        failed = {other: reason for other, reason in self.failed.items() if other != item}
+        passed = self.passed if item in self.passed else (*self.passed, item)
+        return evolve(self, passed=passed, failed=failed)
+
+    def standings(self) -> dict[str, Standing]:
+        judged: dict[str, Standing] = dict.fromkeys(self.passed, Passed())
+        judged.update((item, Failed(reason)) for item, reason in self.failed.items())
+        return {item: judged.get(item) for item in self.items}
+
+    def decision(self) -> Decision:
+        filed = {item: place for place, item in enumerate(self.items)}
+        return gate(self.rule, self.standings(), filed=filed)
+
+    def unfinished(self, cycle: str) -> str:
+        """Why the subject's work is not complete: a kind, WITHHELD or PENDING. Empty if it is."""
+        steps = self.steps.values()
+        if kind := next(filter(None, (step.tries_in(cycle).kind for step in steps)), ""):
+            return kind
+        if not self.decision().decided:
+            return WITHHELD
+        return PENDING if any(step.tries[-1].next is Action.PENDING for step in steps) else ""
+
+
+# In capitals, so that no kind can have these names.
+WITHHELD, PENDING = "WITHHELD", "PENDING"
+
+
+def step_key(site: Site) -> str:
+    return f"{escape(site.item)}/{escape(site.step)}"

@@ -1,0 +1,104 @@
+"""What people are told: where a step ran, and the report of what stopped it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from attrs import field, frozen
+
+from ._exits import stamp
+from ._kinds import Kind
+from ._redact import escape, printable, redact
+
+LONGEST_ERROR = 1000
+
+
+@frozen
+class Site:
+    """Where a step ran, and what it depended on.
+
+    Name a ``provider`` or ``host`` only if the step's success shows that it works: a blocker
+    there clears on any such success.
+
+    :param discriminator: Keeps apart blockers that would otherwise be one.
+    """
+
+    subject: str
+    step: str
+    item: str = field(default="", kw_only=True)
+    provider: str = field(default="", kw_only=True)
+    host: str = field(default="", kw_only=True)
+    discriminator: str = field(default="", kw_only=True)
+
+    def scope(self, kind: Kind) -> str:
+        """What a failure of this kind blocks: the item, subject, provider or host."""
+        if kind.scope == "provider" and self.provider:
+            return "provider"
+        if kind.scope == "host" and self.host:
+            return "host"
+        return "item" if self.item else "subject"
+
+    def place(self, scope: str) -> tuple[str, ...]:
+        """The names that identify this site within a scope."""
+        return {
+            "provider": (self.provider,),
+            "host": (self.host,),
+            "subject": (self.subject, self.step),
+            "item": (self.subject, self.item, self.step),
+        }[scope]
+
+    def identity(self, kind: Kind) -> str:
+        """The blocker that this kind makes here. It never depends on an error's text."""
+        scope = self.scope(kind)
+        parts = (scope, *self.place(scope), kind, *filter(None, [self.discriminator]))
+        return "/".join(map(escape, parts))
+
+
+@frozen(kw_only=True)
+class Report:
+    """One occurrence of a blocker.
+
+    :param id: The blocker's identity and an occurrence number. A repeat has the same id.
+    :param site: Where it was first met.
+    :param error: The tool's own diagnosis, redacted.
+    """
+
+    id: str
+    scope: str
+    kind: str
+    site: Site
+    since: datetime
+    remedy: str
+    status: int | None = None
+    resets_at: datetime | None = None
+    error: str = field(default="", repr=False)
+
+    def public(self) -> str:
+        """One line of fixed vocabulary, safe to show to anyone."""
+        return f"Stopped by an operational failure ({self.kind}). This is no judgement of the work."
+
+    def operator(self) -> str:
+        """The whole report, one fact a line. No value can begin a line of its own."""
+        site = self.site
+        facts = {
+            "Blocked": self.kind + (f" ({site.discriminator})" if site.discriminator else ""),
+            "Subject": site.subject,
+            "Item": site.item,
+            "Step": site.step,
+            "Provider": site.provider,
+            "Host": site.host,
+            "Status": str(self.status or ""),
+            "Error": self.error,
+            "Since": stamp(self.since),
+            "Resets": stamp(self.resets_at) if self.resets_at else "",
+            "Change": self.remedy,
+            "Report": self.id,
+        }
+        return "\n".join(f"{name}: {printable(value)}" for name, value in facts.items() if value)
+
+
+def excerpt(text: str, secrets: Iterable[str]) -> str:
+    """Text as it may be stored: redacted, and only then cut to length."""
+    text = redact(text, secrets).strip()
+    return text if len(text) <= LONGEST_ERROR else text[: LONGEST_ERROR - 1] + "…"
