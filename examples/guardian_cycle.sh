@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# One cycle of the Guardian in guardian_cycle.py, from a shell.
+#
+#     guardian_cycle.sh FOLDER CYCLE
+#
+# FOLDER keeps the state, and a file named token with the number of calls that the key has left.
+set -u
+here=$(dirname "$0") folder=$1
+export FAILURE_POLICY_STORE="sqlite:///$folder/state.db" FAILURE_POLICY_CYCLE=$2
+
+# Each command prints one JSON object. This script goes by exit statuses and logs the objects.
+fp() { failure-policy "$@" >>"$folder/decisions.jsonl"; }
+member() { python3 -c 'import json, sys; j = json.load(sys.stdin); print(*'"$1"', sep="\n")'; }
+in_sandbox() { python3 -I -c "$1" 2>/dev/null; } # only a stand-in: a real Guardian isolates the code
+
+code_of() {
+  case $1 in
+    bounty-1/sub-a) echo "print(41)" ;;
+    bounty-2/sub-a) echo "raise SystemExit('API Error: 401 Invalid API key')" ;;
+    *) echo "print(42)" ;;
+  esac
+}
+
+run_submission() {
+  local bounty=$1 item=$2
+  fp require "$bounty" sandbox -- python3 -I -c pass || return
+  fp consume "$bounty" "$item" --limit 2 || return
+  # The sandbox works, so what happens now is the Submission's own result, whatever it prints.
+  if printed=$(in_sandbox "$(code_of "$bounty/$item")") && [ "$printed" = 42 ]; then
+    fp judge "$bounty" "$item" --passed
+  else
+    fp judge "$bounty" "$item" --failed "it does not print 42"
+  fi
+}
+
+judge() {
+  local bounty=$1 filed=("${@:2}") item gate winner
+  fp begin "$bounty" --rule earliest_valid --needs sandbox --item "${filed[@]}" || return
+  fp step "$bounty" read --provider claude --tool claude -- \
+    python3 "$here/stand_in_cli.py" "$folder/token" "the bounty" || return
+  for item in $(failure-policy gate "$bounty" | member 'j["waiting_on"]'); do
+    fp gate "$bounty" || run_submission "$bounty" "$item"
+  done
+  gate=$(failure-policy gate "$bounty") || return
+  if fp step "$bounty" verdict --unrepeatable; then
+    winner=$(member 'j["winners"]' <<<"$gate")
+    echo "  Verdict on $bounty: ${winner:-no valid item}"
+    fp record "$bounty" verdict --done
+  fi
+}
+
+judge bounty-1 sub-a=1 sub-b=2 sub-c=3
+judge bounty-2 sub-a=1
+judge bounty-3 sub-a=2 sub-b=1
+
+outbox=$(failure-policy outbox)
+member '[r["operator"] for r in j["reports"]]' <<<"$outbox" | sed -n 's/^./  | &/p' &&
+  for id in $(member '[r["id"] for r in j["reports"]]' <<<"$outbox"); do
+    fp outbox --ack "$id"
+  done
+
+ending=$(failure-policy finish)
+status=$?
+echo "  exit $status, $(member '[j["last_line"]]' <<<"$ending")"
+exit $status

@@ -1,0 +1,44 @@
+"""Tables, and the fixed sentences that say what to do next."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+
+from .._exits import stamp
+from .._model import Failure
+from .._redact import printable
+from .._retry import Action
+
+NEXT = {
+    Action.RUN: "Make the attempt now, then record its result.",
+    Action.RETRY: "Make one more attempt.",
+    Action.CORRECT: "Correct the call to match the command's help, and make it again.",
+    Action.INSTALL: "Install it, then check again.",
+    Action.DONE: "Go on to the next step.",
+    Action.PENDING: "Nothing is wrong. Look again next cycle.",
+    Action.IN_DOUBT: "Do not repeat the step. Find out whether it took effect, and record that.",
+    Action.HELD: "Skip this step: the subject waits on the one that failed.",
+    Action.STOP: "Do not try again in this round or cycle. This is no judgement of the item.",
+}
+
+
+def facts(failure: Failure | None) -> dict[str, object]:
+    """A failure in fixed vocabulary: none of its text."""
+    return {
+        "kind": failure and failure.kind,
+        "rule": failure and failure.rule,
+        "status": failure and failure.status,
+        "resets_at": stamp(failure.resets_at) if failure and failure.resets_at else None,
+    }
+
+
+def emit(**members: object) -> None:
+    print(json.dumps(members))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [header, *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,0 +1,125 @@
+"""Run a command once for each attempt: the same stdin every time, and no process left behind."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import tzinfo
+from tempfile import TemporaryFile
+from typing import IO
+
+from attrs import define, field
+
+from ._calls import failure_from, utc_now
+from ._classify import classify
+from ._exits import ExitStatus
+from ._model import Failure
+from ._policy import Policy
+from ._readers.process import read_process
+
+_GRACE_SECONDS = 2
+
+
+class _Stdin:
+    """This process's stdin, read only as fast as a command takes it, since it may never end."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+        self._lock = threading.Lock()
+
+    def feed(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            position = 0
+            while chunk := self._chunk(position):
+                view = memoryview(chunk)
+                while view:
+                    view = view[pipe.write(view) :]
+                position += 1
+
+    def _chunk(self, position: int) -> bytes:
+        if position == len(self._chunks):
+            with self._lock:  # an earlier attempt's feeder may still be waiting in `read`
+                if position == len(self._chunks):
+                    self._chunks.append(b"" if os.isatty(0) else os.read(0, 65_536))
+        return self._chunks[position]
+
+
+@define
+class Command:
+    """An argument list, how to read its output, and the output of its last attempt."""
+
+    arguments: Sequence[str] = field(repr=False)
+    tool: str
+    format: str
+    policy: Policy
+    timeout: float | None = None
+    trusted: bool = True
+    zone: tzinfo | None = None
+    exit_code: int | None = None
+    stdout: bytes = field(default=b"", repr=False)
+    stderr: bytes = field(default=b"", repr=False)
+    _stdin: _Stdin = field(factory=_Stdin, repr=False)
+
+    @property
+    def pending(self) -> bool:
+        """A plain command says so with the status that this library uses for it."""
+        return self.trusted and self.tool == "command" and self.exit_code == ExitStatus.PENDING
+
+    def attempt(self) -> Failure | None:
+        self.exit_code, self.stdout, self.stderr = None, b"", b""
+        try:
+            self._run()
+        except OSError as error:
+            failure = failure_from(error, self.policy, utc_now())
+            return Failure(
+                failure.kind, rule=failure.rule, detail=f"{self.arguments[0]}: {error.strerror}"
+            )
+        evidence = read_process(
+            self.tool,
+            exit_code=self.exit_code,
+            stdout=self.stdout,
+            stderr=self.stderr,
+            format=self.format,
+            timed_out=self.exit_code is None,
+            trusted=self.trusted,
+        )
+        return classify(evidence, now=utc_now(), zone=self.zone, policy=self.policy)
+
+    def _run(self) -> None:
+        # Files, not pipes: a grandchild that keeps a pipe open would hang the read.
+        with TemporaryFile() as stdout, TemporaryFile() as stderr:
+            process = subprocess.Popen(
+                self.arguments,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            try:
+                threading.Thread(target=self._stdin.feed, args=[process.stdin], daemon=True).start()
+                with suppress(subprocess.TimeoutExpired):
+                    self.exit_code = process.wait(self.timeout)
+            finally:
+                if self.exit_code is None:
+                    _end_group(process)
+            stdout.seek(0)
+            stderr.seek(0)
+            self.stdout, self.stderr = stdout.read(), stderr.read()
+
+
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(_GRACE_SECONDS)
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
