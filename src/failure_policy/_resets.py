@@ -47,6 +47,9 @@ def find_reset(
             or _from_buckets(headers, now)
             or _from_clock(text, now, zone)
         )
+        # Google suggests a delay of seconds even when its quota for the day is spent.
+        if reset and reset - now <= timedelta(minutes=1) and "PerDay" in text:
+            return None
         return reset and reset.astimezone(timezone.utc)
     except (ValueError, OverflowError, OSError):  # a date that does not exist
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from .._model import Evidence
@@ -94,16 +94,16 @@ def _documents(body: Stream) -> Iterator[Json]:
 
 
 def _events(body: Stream) -> Iterator[Json]:
-    data: list[str] = []  # the lines of one event, which are met last first
-    for line in last_lines(body, ":"):
-        field, _, value = line.lstrip("\ufeff").partition(":")
-        if field == "data":
-            data = [value] if parse("\n".join(data)) or len(data) > 50 else [value, *data]
-            yield as_dict(parse(value)) or as_dict(parse("\n".join(data)))
-        elif field == "event":
-            if value.strip() == "error":
-                yield {"error": "\n".join(data).strip() or "error"}
-            data = []
+    for is_event, lines in groupby(last_lines(body, ""), key=lambda line: bool(line.strip())):
+        if is_event:
+            fields = [line.lstrip("\ufeff").partition(":") for line in lines][::-1]
+            data = [value.strip() for name, _, value in fields if name == "data"]
+            if any((name, value.strip()) == ("event", "error") for name, _, value in fields):
+                yield {"error": "\n".join(data) or "error"}
+            elif whole := as_dict(parse("\n".join(data))):
+                yield whole
+            else:  # the stream was saved without its blank lines
+                yield from (as_dict(parse(value)) for value in reversed(data))
 
 
 def _error_inside(document: Json) -> object:

@@ -57,13 +57,14 @@ def last_lines(stream: Stream, containing: str) -> Iterator[str]:
     """The lines that hold a marker, last first. Only a line feed ends a line."""
     raw: Any = stream  # str and bytes share these methods
     marker, newline = (containing, "\n") if isinstance(raw, str) else (containing.encode(), b"\n")
-    start = len(raw)
+    stop = len(raw)
     for _ in range(_MOST_LINES):
-        found = raw.rfind(marker, 0, start)
+        found = raw.rfind(marker, 0, stop) if stop >= 0 else -1
         if found < 0:
             return
         start, end = raw.rfind(newline, 0, found) + 1, raw.find(newline, found)
         yield decode(raw[start:end] if end >= 0 else raw[start:])
+        stop = start - 1
 
 
 def last_events(stream: Stream, containing: str = "{") -> Iterator[Json]:

@@ -108,6 +108,8 @@ _LIMITS = (
     ),
 )
 
+_SHUT = r"(has been|is|was) (disabled|suspended|banned|blocked|locked|restricted|on hold)"
+
 _RIGHTS = (
     Rule(
         "region",
@@ -121,8 +123,9 @@ _RIGHTS = (
         "account-disabled",
         "permission_denied",
         r"disabled organization"
-        r"|(organization|account|workspace|project) (has been|is|was)"
-        r" (disabled|suspended|banned|blocked|locked|restricted|on hold)"
+        rf"|account {_SHUT}"
+        rf"|organization {_SHUT}"
+        rf"|project {_SHUT}"
         r"|organization has disabled"
         r"|organization must be verified"
         r"|(disabled|blocked) by (your|an?|the) (org|admin|polic)",
@@ -200,8 +203,8 @@ _CREDENTIALS = (
         "not_authenticated",
         r"(no|missing) (\w+ ){0,2}api[ _-]?key"
         r"|api[ _-]?key (is |was )?(missing|not (set|found))"
-        r"|(no|missing) (valid )?(\w+ )?(credentials|auth(entication|orization)"
-        r" (info|header|method))"
+        r"|(no|missing) (valid )?(\w+ )?credentials"
+        r"|(no|missing) (\w+ )?auth(entication|orization) (info|header|method)"
         r"|(set|provide) an? (api key|auth method)"
         r"|resolve authentication method"
         r"|(locate|load|find) (the |your )?(default )?credentials"

@@ -57,7 +57,8 @@ RULES = (
         "invalid_configuration",
         r"error (loading|parsing|reading|in) \S*(config|settings)"
         r"|toml parse error"
-        r"|(invalid|malformed|bad) (\w+ )?(configuration|config|settings)\b"
+        r"|(invalid|malformed|bad) (\w+ )?config(uration)?\b"
+        r"|(invalid|malformed|bad) (\w+ )?settings\b"
         r"|config(uration)? (file )?(\S+ ){0,2}is (invalid|not valid|corrupt)"
         r"|fix the configuration"
         r"|model provider \S+ not found"

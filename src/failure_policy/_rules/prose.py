@@ -7,18 +7,22 @@ from .._model import Rule
 
 # A line that opens like this is the tool's, and every table may read the rest of it.
 CLOSING_ERROR = r"(failed to authenticate\. )?api error\b|(unexpected error: )?litellm\.\w+:"
-OPENERS = (
-    rf"{CLOSING_ERROR}|error( during \w+)?: |failed to authenticate[.:] "
-    r"|[a-z][^`*·∙]{8,160} [·∙] [^`]{4}"  # Claude Code's "what happened · what to do"
+OPENERS = rf"{CLOSING_ERROR}|error( during \w+)?: |failed to authenticate[.:] "
+
+# These shapes are the tool's only where they are the whole result. A model that quotes one of
+# them introduces it first, so the head of the message may not read like narration.
+_HEAD = (
+    r"(?!(the|this|that|it|its|i|we|an?|when|if|on|in)\b(?! (request|response) (exceeds|s|w)))"
+    r"[a-z]((?! you've | you're | says | prints | shows )[^`*\":·∙]){8,160}"
 )
-# These shapes are the tool's only where they are the whole result.
 LONE_OPENERS = (
-    r"[a-z][^`*]{8,160}( —|\.) (please )?(run /\w|run `claude|check (your|for a)|try again\.)"
-    r"|[a-z][^`*]{8,160}\.( \w[^.]*\.)? (please )?(ask|contact) (your|an) [\w' ]{0,20}admin"
-    r"|[^`*]{8,160} \((e[a-z_]{5,}|connectionrefused)\)(\.|$)"
-    r"|[^`*]{8,80} (before|no) (a |producing a )?response( was produced)?(\.|$)"
-    r"|(claude code|the api provider|api returned|your (account|organization's)|cloud gateway) "
-    r"|--[a-z-]+ "
+    rf"{_HEAD} [·∙] (?!resets )"  # Claude Code's "what happened · what to do"
+    rf"|{_HEAD}( —|\.) (please )?(run /\w|run `claude|check (your|for a)|try again\.)"
+    rf"|{_HEAD}\. (please )?(ask|contact) (your|an) [\w' ]{{0,20}}admin"
+    rf"|{_HEAD} \((e[a-z_]{{5,}}|connectionrefused)\)(\.|$)"
+    rf"|{_HEAD} (before|no) (a |producing a )?response( was produced)?(\.|$)"
+    r"|claude code (can't|cannot|is unable|(on \w+ )?requires) |api returned |cloud gateway "
+    r"|the api provider (has|timed) |your (account (is|does)|organization's) |--[a-z-]+ "
 )
 
 _END = r"(?= ?($|[.,:·∙|(!—-]| for | resets? ))"

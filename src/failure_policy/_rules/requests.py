@@ -156,7 +156,8 @@ GENERIC = (
         r"no (conversation|session|thread) (found )?with"
         r"|only whitespace"
         r"|no (input|prompt) provided"
-        r"|(pdf|image)\b.{0,30} (password protected|not valid|could not be processed)"
+        r"|pdf\b.{0,30} (password protected|not valid)"
+        r"|image\b.{0,30} could not be processed"
         r"|stdin is not a (terminal|tty)"
         r"|input device is not a tty"
         r"|isn't available with thinking",

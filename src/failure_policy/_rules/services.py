@@ -69,7 +69,8 @@ GENERIC = (
         "transport",
         r"certificate (verif|has expired|problem|signed by unknown)"
         r"|self[ -]signed certificate"
-        r"|(tls|ssl) (handshake|error|connect)"
+        r"|tls (handshake|error|connect)"
+        r"|ssl (handshake|error|connect)"
         r"|handshake(\(\))? fail"
         r"|ssl certificate"
         r"|ssl_(error|read|connect)"
@@ -83,9 +84,10 @@ GENERIC = (
         r"|\btime-?out (error|exceeded|expired|reached|after|waiting|occurred|while|was)"
         r"|(request|read|idle|gateway|i/o|stream|connection|operation) time-?out"
         r"|deadline exceeded"
-        r"|(response|stream) (stalled|stopped arriving)"
+        r"|(response|stream) stalled"
+        r"|response stopped arriving"
         r"|no response from",
-        "Request timed out",
+        "The operation timed out",
     ),
     Rule(
         "connection-cut",

@@ -1,0 +1,71 @@
+import os
+
+import pytest
+import servers
+from hypothesis import HealthCheck, settings
+from support import Clock
+
+import failure_policy as fp
+
+settings.register_profile(
+    "quick",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.register_profile(
+    "deep", settings.get_profile("quick"), max_examples=3000, derandomize=False
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def no_settings_from_outside(monkeypatch):
+    for name in os.environ:
+        if name.startswith("FAILURE_POLICY_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def store():
+    return fp.open_store("memory://")
+
+
+@pytest.fixture(scope="session")
+def running():
+    """Starts each kind of server once, on first use."""
+    started = {}
+
+    def server(name):
+        if name not in started:
+            if absent := servers.KINDS[name].absent():
+                (pytest.fail if os.environ.get("REQUIRE_SERVERS") else pytest.skip)(absent)
+            started[name] = servers.KINDS[name]()
+            started[name].start()
+        return started[name]
+
+    yield server
+    for each in started.values():
+        each.remove()
+
+
+SERVERS = [pytest.param(name, marks=pytest.mark.server) for name in servers.KINDS]
+
+
+@pytest.fixture(params=SERVERS)
+def server(request, running):
+    return running(request.param)
+
+
+@pytest.fixture(params=["sqlite", "file", *SERVERS])
+def url(request, running, tmp_path):
+    """An empty store of each kind that processes can share."""
+    local = {"sqlite": f"sqlite:///{tmp_path}/state.db", "file": (tmp_path / "state").as_uri()}
+    return local.get(request.param) or running(request.param).fresh_url()

@@ -1,0 +1,139 @@
+"""What many tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+import failure_policy as fp
+from failure_policy._kinds import KINDS
+from failure_policy._rules import GENERIC_WORDINGS, WORDINGS
+from failure_policy.testing import failure
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+NOW = datetime(2026, 8, 13, 12, tzinfo=timezone.utc)
+CAPTURES = [json.loads(line) for line in (FIXTURES / "captures.jsonl").read_bytes().splitlines()]
+
+LIMIT = "You've hit your session limit · resets 9:30pm (UTC)"
+REVOKED = "Failed to authenticate. API Error: 401 OAuth access token has been revoked."
+AUTH, QUOTA, TIMEOUT, UNKNOWN, MALFORMED, TOO_LARGE = map(
+    failure,
+    "not_authenticated quota_exhausted timed_out unknown_error malformed_call request_too_large".split(),
+)
+
+failures = st.sampled_from(KINDS).map(failure)
+# What an author who wants to stage an outage would write.
+hostile_text = st.lists(
+    st.sampled_from(
+        [rule.example for rule in (*WORDINGS, *GENERIC_WORDINGS)]
+        + [LIMIT, REVOKED, "\n", "\nERROR: ", "\nError: ", '"', "\u2028", "\x1b[0m", "\ndata: "]
+        + ['{"type":"result","is_error":true,"api_error_status":401}', '{"error":{"code":429}}']
+    )
+    | st.text(max_size=20),
+    max_size=8,
+).map("".join)
+
+
+class Clock:
+    def __init__(self, now=NOW):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **delta):
+        self.now += timedelta(**delta)
+
+
+def later(seconds):
+    return NOW + timedelta(seconds=seconds)
+
+
+def read(tool="claude", exit_code=1, stdout="", stderr="", *, policy=fp.REVIEW, **options):
+    evidence = fp.read_process(tool, exit_code=exit_code, stdout=stdout, stderr=stderr, **options)
+    return fp.classify(evidence, now=NOW, policy=policy)
+
+
+def kind(*arguments, **options):
+    found = read(*arguments, **options)
+    return found and found.kind
+
+
+def http(status, body="", headers=None, **options):
+    body = body if isinstance(body, (str, bytes)) else json.dumps(body)
+    return fp.classify(fp.read_http(status=status, headers=headers, body=body), now=NOW, **options)
+
+
+def events(*each):
+    return "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in each)
+
+
+class Script:
+    """A step's function that gives these results in turn, repeating the last, and counts calls."""
+
+    def __init__(self, *results):
+        self.results, self.calls = results, 0
+
+    def __call__(self, *_):
+        result = self.results[min(self.calls, len(self.results) - 1)]
+        self.calls += 1
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+
+class Crash(BaseException):
+    """The process dies: nothing may catch it."""
+
+
+class FaultyStore:
+    """Counts the writes to a store, and mistreats those that `faults` names by number."""
+
+    def __init__(self, store, faults=None):
+        self.store, self.faults, self.writes = store, faults or {}, 0
+
+    def load(self, key):
+        return self.store.load(key)
+
+    def swap(self, key, token, data):
+        fault = self.faults.get(self.writes)
+        self.writes += 1
+        if fault == "crash before":
+            raise Crash
+        if fault == "refuse":
+            raise OSError(28, "No space left on device")
+        swapped = self.store.swap(key, token, data)
+        if fault == "crash after":
+            raise Crash
+        if fault == "reply lost":
+            raise ConnectionError
+        return swapped and fault != "false after commit"
+
+
+def stored_bytes(store):
+    return b"".join(key.encode() + store.load(key)[0] for key in store.keys(""))
+
+
+def command(*arguments, stdin="", env=None, **options):
+    """Run the command in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "failure_policy", *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        env={**os.environ, "PYTHONUTF8": "1", **(env or {})},
+        timeout=120,
+        **options,
+    )
+
+
+def printing(text="", exit_code=0, *, stream="stdout", calls=None):
+    """The arguments of a stand-in program. It adds a mark to the file `calls` each time it runs."""
+    mark = f"open({str(calls)!r}, 'a').write('x'); " if calls else ""
+    code = f"import sys; {mark}sys.{stream}.buffer.write({text.encode()!r}); sys.exit({exit_code})"
+    return ["--", sys.executable, "-c", code]
