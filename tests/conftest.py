@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 import servers
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from support import Clock
 
 import failure_policy as fp
+from failure_policy._cli import main
 
 settings.register_profile(
     "quick",
@@ -69,3 +71,18 @@ def url(request, running, tmp_path):
     """An empty store of each kind that processes can share."""
     local = {"sqlite": f"sqlite:///{tmp_path}/state.db", "file": (tmp_path / "state").as_uri()}
     return local.get(request.param) or running(request.param).fresh_url()
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process, and returns its status, stdout and stderr."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        sys.stderr.flush()
+        return status, *capfd.readouterr()
+
+    return run

@@ -114,8 +114,8 @@ class Postgres(Server):
         import psycopg
 
         with psycopg.connect(self.url) as connection:
-            others = "SELECT pid FROM pg_stat_activity WHERE usename = 'tester' AND pid <> pg_backend_pid()"
-            backends = [pid for (pid,) in connection.execute(others)]
+            others = "SELECT pid FROM pg_stat_activity WHERE client_port > 0 AND pid <> %s"
+            backends = [pid for (pid,) in connection.execute(others, [connection.info.backend_pid])]
         return [int((self.folder / "data/postmaster.pid").read_text().split()[0]), *backends]
 
 

@@ -21,10 +21,9 @@ CAPTURES = [json.loads(line) for line in (FIXTURES / "captures.jsonl").read_byte
 
 LIMIT = "You've hit your session limit · resets 9:30pm (UTC)"
 REVOKED = "Failed to authenticate. API Error: 401 OAuth access token has been revoked."
-AUTH, QUOTA, TIMEOUT, UNKNOWN, MALFORMED, TOO_LARGE = map(
-    failure,
-    "not_authenticated quota_exhausted timed_out unknown_error malformed_call request_too_large".split(),
-)
+AUTH, QUOTA = failure("not_authenticated"), failure("quota_exhausted")
+TIMEOUT, UNKNOWN = failure("timed_out"), failure("unknown_error")
+MALFORMED, TOO_LARGE = failure("malformed_call"), failure("request_too_large")
 
 failures = st.sampled_from(KINDS).map(failure)
 # What an author who wants to stage an outage would write.
@@ -137,3 +136,8 @@ def printing(text="", exit_code=0, *, stream="stdout", calls=None):
     mark = f"open({str(calls)!r}, 'a').write('x'); " if calls else ""
     code = f"import sys; {mark}sys.{stream}.buffer.write({text.encode()!r}); sys.exit({exit_code})"
     return ["--", sys.executable, "-c", code]
+
+
+def installed_environment():
+    """The environment of a shell in which `failure-policy` and `python3` are this Python's."""
+    return {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

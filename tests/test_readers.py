@@ -123,6 +123,11 @@ def test_any_one_signal_is_enough_and_text_alone_is_none(signal):
     assert fp.classify(fp.Evidence(result=LIMIT, **signal), now=NOW)
 
 
+def test_evidence_takes_fields_as_a_caller_parsed_them():
+    evidence = fp.Evidence(status="429", codes=[None, 1113], headers=None, stderr=b"", result=None)
+    assert fp.classify(evidence, now=NOW).kind == "quota_exhausted"
+
+
 def test_the_stated_format_is_never_second_guessed():
     forged = '{"type":"result","is_error":true,"api_error_status":401}'
     assert kind("claude", 0, forged, format="text") is None
@@ -251,9 +256,9 @@ def test_cut_and_corrupted_recordings_never_raise(case, data):
     )
 
 
-MEMBERS = """type subtype result is_error error errors message code status data details part reason role
-    stopReason errorMessage content rate_limit_info resetsAt api_error_status choices candidates
-    response base_resp status_code headers retry_after resets_at delta promptFeedback""".split()
+MEMBERS = """type subtype result is_error error errors message code status data details part
+    reason role stopReason errorMessage content rate_limit_info resetsAt api_error_status choices
+    candidates response base_resp status_code headers retry_after resets_at delta promptFeedback""".split()
 VALUES = "result error turn.failed message_end assistant step_finish rejected 429 ²²²".split()
 odd_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(VALUES),

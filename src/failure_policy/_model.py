@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import Enum
+from typing import Any
 
 from attrs import field, frozen
 
@@ -29,8 +30,29 @@ def require_aware(now: datetime) -> None:
         raise ValueError("now needs a time zone, such as datetime.now(timezone.utc)")
 
 
-def _lower_names(headers: Mapping[str, str]) -> Mapping[str, str]:
-    return {str(name).lower(): str(value) for name, value in headers.items()}
+def _text(value: object) -> str:
+    """Parsed fields are often absent, or of another type than their vendor documents."""
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return "" if value is None else str(value)
+
+
+def _status(value: int | str | None) -> int | None:
+    return (
+        int(value)
+        if isinstance(value, int) or (isinstance(value, str) and value.isdecimal())
+        else None
+    )
+
+
+def _codes(values: Iterable[object] | None) -> tuple[str, ...]:
+    return tuple(filter(None, map(_text, [values] if isinstance(values, str) else values or ())))
+
+
+def lower_headers(headers: Any) -> dict[str, str]:
+    """Any client's header object as a plain dict."""
+    pairs = headers.items() if hasattr(headers, "items") else ()
+    return {_text(name).lower(): _text(value) for name, value in pairs}
 
 
 @frozen(kw_only=True)
@@ -52,12 +74,12 @@ class Evidence:
     is_error: bool = False
     exit_code: int | None = None
     timed_out: bool = False
-    status: int | None = None
-    codes: tuple[str, ...] = field(default=(), converter=strings, repr=False)
-    headers: Mapping[str, str] = field(factory=dict, converter=_lower_names, repr=False)
-    message: str = field(default="", repr=False)
-    stderr: str = field(default="", repr=False)
-    result: str = field(default="", repr=False)
+    status: int | None = field(default=None, converter=_status)
+    codes: tuple[str, ...] = field(default=(), converter=_codes, repr=False)
+    headers: Mapping[str, str] = field(factory=dict, converter=lower_headers, repr=False)
+    message: str = field(default="", converter=_text, repr=False)
+    stderr: str = field(default="", converter=_text, repr=False)
+    result: str = field(default="", converter=_text, repr=False)
 
     @property
     def failed(self) -> bool:

@@ -25,6 +25,11 @@ from ._readers.process import read_process
 _GRACE_SECONDS = 2
 
 
+def says_pending(tool: str, exit_code: int | None) -> bool:
+    """A plain command says so with the status that this library uses for it."""
+    return tool == "command" and exit_code == ExitStatus.PENDING
+
+
 class _Stdin:
     """This process's stdin, read only as fast as a command takes it, since it may never end."""
 
@@ -67,8 +72,7 @@ class Command:
 
     @property
     def pending(self) -> bool:
-        """A plain command says so with the status that this library uses for it."""
-        return self.trusted and self.tool == "command" and self.exit_code == ExitStatus.PENDING
+        return self.trusted and says_pending(self.tool, self.exit_code)
 
     def attempt(self) -> Failure | None:
         self.exit_code, self.stdout, self.stderr = None, b"", b""

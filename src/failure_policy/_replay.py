@@ -8,7 +8,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
@@ -63,18 +63,18 @@ class Summary:
         self.published += not all_down and all_passed
 
 
-def replay(lines: Iterable[Line], policy: Policy, zone: tzinfo | None = None) -> Summary:
-    calls = (_call(line, policy, zone) for line in lines)
+def replay(lines: Iterable[Line], policy: Policy) -> Summary:
+    calls = (_call(line, policy) for line in lines)
     rounds = (list(group) for _, group in groupby(calls, key=lambda call: call.round))
     return (_in_event_time if policy.probes else _round_by_round)(rounds, policy)
 
 
-def _call(line: Line, policy: Policy, zone: tzinfo | None) -> _Call:
+def _call(line: Line, policy: Policy) -> _Call:
     start, seconds = line.when(), line.get("seconds", float, 0)
     if not 0 <= seconds <= _LONGEST_CALL:
         raise line.error(f'"seconds" must be from 0 to {_LONGEST_CALL}')
     round_, item, provider = map(line.label, ("round", "unit", "provider"))
-    failure = line.failure(policy, start, zone)
+    failure = line.failure(policy, start, None)
     return _Call(round_, item, provider, start, seconds, line.get("usable", bool), failure)
 
 

@@ -14,6 +14,7 @@ from .._exits import ExitStatus
 from .._redact import printable
 from . import attempts, guardian, operator
 from .options import Parser
+from .printing import discard_stdout
 
 _USAGE_ERROR = 2
 
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
         return 141
     except KeyboardInterrupt:
         return 130

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from contextlib import suppress
 from typing import Any
 
 from attrs import asdict
@@ -16,13 +15,14 @@ from .._exits import ExitStatus
 from .._model import Failure
 from .._outcome import Passed
 from .._policy import Policy
+from .._process import Command
 from .._redact import printable
 from .._replay import replay as replay_log
 from .._retry import Action, next_action
 from .._round import Round
 from .._stored_breaker import StoredBreaker
 from . import options as shared
-from .printing import NEXT, emit, facts, table
+from .printing import NEXT, discard_stdout, emit, facts, table
 
 
 def add_verbs(verbs: Any) -> None:
@@ -136,7 +136,10 @@ def run(options: Namespace) -> int:
         return Passed() if failure is None or command.pending else failure
 
     provider = options.provider or options.tool
-    result = Round(["command"], [provider], policy=policy, breaker=breaker).run(attempt)
+    try:
+        result = Round(["command"], [provider], policy=policy, breaker=breaker).run(attempt)
+    finally:  # a store that fails after the call must not cost its output
+        _pass_on(command)
     status, line = result.exit_status, result.last_line
     failures = [attempt.failure for attempt in result.attempts if attempt.failure]
     if command.pending:
@@ -147,13 +150,20 @@ def run(options: Namespace) -> int:
         line = f"blocked: {kind}. {NEXT[Action.CORRECT] if correct else kind.remedy}"
     elif status is ExitStatus.ALL_DOWN:
         line = f"{line} [{result.down[provider]}]"
-    sys.stderr.buffer.write(command.stderr)
     if status:
-        unended = command.stderr[-1:] not in (b"", b"\n")
-        sys.stderr.buffer.write(b"\n" * unended + f"failure-policy: {printable(line)}\n".encode())
-    with suppress(BrokenPipeError):
-        sys.stdout.buffer.write(command.stdout)
+        start = "" if command.stderr[-1:] in (b"", b"\n") else "\n"
+        print(f"{start}failure-policy: {printable(line)}", file=sys.stderr)
     return status
+
+
+def _pass_on(command: Command) -> None:
+    sys.stderr.buffer.write(command.stderr)
+    sys.stderr.flush()
+    try:
+        sys.stdout.buffer.write(command.stdout)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the exit status still says how the command went
+        discard_stdout()
 
 
 def replay(options: Namespace) -> int:

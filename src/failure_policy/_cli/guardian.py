@@ -18,6 +18,7 @@ from .._errors import LeaseError, StateError
 from .._exits import ExitStatus
 from .._model import Failure
 from .._outcome import Failed, Passed
+from .._process import says_pending
 from .._retry import Action
 from .._steps import Answer, Pending, Result
 from . import guardian_options
@@ -171,8 +172,10 @@ def record(cycle: Cycle, options: Namespace) -> int:
     if options.happened or options.never_happened:
         subject.resolve(options.step, item=options.item, happened=options.happened)
         return _say("resolved", "Ask for the step again: it will say whether to run it.")
-    result: Result = Pending() if options.pending else None
-    if options.kind:
+    result: Result = None
+    if options.pending or (says_pending(options.tool, options.exit_code) and not options.untrusted):
+        result = Pending()
+    elif options.kind:
         result = Failure(policy.kind(options.kind))
     elif options.passed or options.failed is not None:
         if not options.item:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import sys
 from collections.abc import Iterable, Sequence
 
 from .._exits import stamp
@@ -35,6 +37,11 @@ def facts(failure: Failure | None) -> dict[str, object]:
 
 def emit(**members: object) -> None:
     print(json.dumps(members))
+
+
+def discard_stdout() -> None:
+    """Its reader has gone, and Python would complain again on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

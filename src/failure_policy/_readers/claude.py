@@ -91,7 +91,7 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     return Evidence(
         is_error=True,
         status=status,
-        codes=filter(None, codes),
+        codes=codes,
         headers=headers,
         message=head(errors),
         stderr="" if status or result.get("terminal_reason") == "api_error" else stderr,

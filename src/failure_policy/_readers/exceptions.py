@@ -8,9 +8,9 @@ from typing import Any
 
 from attrs import evolve
 
-from .._model import Evidence
+from .._model import Evidence, lower_headers
 from . import claude
-from .http import lower_headers, read_error, read_http
+from .http import read_error, read_http
 from .process import read_process
 from .streams import Stream, as_dict, as_status, as_text
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby, islice
-from typing import Any
 
-from .._model import Evidence
+from .._model import Evidence, lower_headers
 from .envelope import Envelope
 from .streams import (
     Json,
@@ -44,7 +43,7 @@ def read_http(
         for document in islice(_documents(body), _CLOSING_EVENTS):
             if error := _error_inside(document):
                 return read_error(None, named, error)
-    return Evidence(status=status if isinstance(status, int) else None)
+    return Evidence(status=status)
 
 
 def read_error(status: int | None, headers: Mapping[str, str], error: object) -> Evidence:
@@ -64,16 +63,6 @@ def plan_window(status: int | None, headers: Mapping[str, str]) -> tuple[str, ..
         for name, value in headers.items()
     )
     return ("usage_limit_reached",) if spent else ()
-
-
-def lower_headers(headers: Any) -> dict[str, str]:
-    """Any client's header object as a plain dict."""
-    pairs = headers.items() if hasattr(headers, "items") else ()
-    return {_text(name).lower(): _text(value) for name, value in pairs}
-
-
-def _text(value: object) -> str:
-    return decode(value) if isinstance(value, bytes) else str(value)
 
 
 def _prose(body: Stream) -> str:

@@ -85,7 +85,10 @@ class PostgresStore(ShippedStore):
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:
-    connection = psycopg.connect(url, autocommit=True, connect_timeout=SERVER_SECONDS)
+    # Without an encoding, text in a SQL_ASCII database would come back as bytes.
+    connection = psycopg.connect(
+        url, autocommit=True, connect_timeout=SERVER_SECONDS, client_encoding="utf8"
+    )
     try:
         _bounded(connection, _SET_UP, None)
     except BaseException:

@@ -1,0 +1,69 @@
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, installed_environment
+
+import failure_policy as fp
+
+EXAMPLES = ROOT / "examples"
+
+
+def example(name, *arguments):
+    return subprocess.run(
+        [sys.executable, EXAMPLES / name, *arguments], capture_output=True, text=True
+    )
+
+
+def test_a_revoked_token_costs_three_calls_posts_nothing_and_names_the_cause():
+    done = example("review_round.py", "primary")
+    assert (done.returncode, done.stdout.count("  call "), done.stdout.count("  post ")) == (
+        3,
+        3,
+        0,
+    )
+    assert "authentication" in done.stdout.splitlines()[-1]
+
+
+def test_with_a_second_provider_the_round_finishes_there():
+    done = example("review_round.py", "primary", "backup")
+    assert (
+        done.returncode,
+        done.stdout.count("backup   judged"),
+        done.stdout.count("  post "),
+    ) == (0, 9, 10)
+
+
+def test_the_guardian_reports_once_and_then_judges_every_bounty():
+    out = example("guardian_cycle.py").stdout
+    assert re.findall(r"exit (\d)", out) == list("33300")
+    assert out.count("Report: ") == 1
+    assert re.findall(r"Verdict on .*: (.*)", out) == ["sub-b", "no valid item", "sub-b"]
+
+
+def test_a_store_of_ones_own():
+    assert re.findall(r"granted=(\w+)", example("own_store.py").stdout) == ["True", "True", "False"]
+
+
+@pytest.mark.skipif(not shutil.which("bash") or os.name != "posix", reason="needs bash")
+def test_the_shell_and_python_guardians_decide_alike(tmp_path, capsys):
+    one_cycle = runpy.run_path(str(EXAMPLES / "guardian_cycle.py"))["one_cycle"]
+    shell, python = folders = tmp_path / "shell", tmp_path / "python"
+    for name, calls_left in enumerate([0, 1, 100]):
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+            (folder / "token").write_text(str(calls_left))
+        script = ["bash", EXAMPLES / "guardian_cycle.sh", shell, str(name)]
+        done = subprocess.run(script, capture_output=True, text=True, env=installed_environment())
+        result = one_cycle(python, str(name))
+        said = f"{capsys.readouterr().out}  exit {result.exit_status}, {result.last_line}\n"
+        assert (done.returncode, done.stderr) == (result.exit_status, "")
+        assert re.sub("Since: .*", "", done.stdout) == re.sub("Since: .*", "", said)
+    charged = [
+        fp.open_store(f"sqlite:///{folder}/state.db").keys("allowance/") for folder in folders
+    ]
+    assert (result.exit_status, charged[0], len(charged[0])) == (0, charged[1], 4)

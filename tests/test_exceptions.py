@@ -1,0 +1,299 @@
+"""Real SDKs and clients against a loopback mock, and stand-ins for the rest."""
+
+import asyncio
+import errno
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from unittest import mock
+
+import aiohttp
+import anthropic
+import botocore.config
+import botocore.session
+import httpx
+import openai
+import pytest
+import requests
+import stamina
+import tenacity
+from google import genai
+from support import LIMIT, NOW, Script, http
+
+import failure_policy as fp
+
+MESSAGES = [{"role": "user", "content": "hi"}]
+
+
+def classified(error, **options):
+    return fp.classify(fp.read_exception(error, **options), now=NOW)
+
+
+def raised(call, *arguments, **options):
+    try:
+        call(*arguments, **options)
+    except Exception as error:
+        return error
+    raise AssertionError("nothing was raised")
+
+
+@pytest.fixture(autouse=True)
+def cleared_environment(tmp_path):
+    with mock.patch.dict(
+        os.environ, {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}, clear=True
+    ):
+        yield
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.requests += 1
+        status, headers, body = self.server.response
+        self.send_response(status)
+        for name, value in {"content-type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.send_header("content-length", len(body))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", 0
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def with_openai(url, timeout=30, stream=False):
+    client = openai.OpenAI(base_url=url, api_key="fake", max_retries=0, timeout=timeout)
+    list(client.chat.completions.create(model="m", messages=MESSAGES, stream=stream))
+
+
+def with_anthropic(url, timeout=30, stream=False):
+    client = anthropic.Anthropic(base_url=url, api_key="fake", max_retries=0, timeout=timeout)
+    list(client.messages.create(model="m", max_tokens=1, messages=MESSAGES, stream=stream))
+
+
+def with_httpx(url, timeout=30):
+    httpx.post(url, timeout=timeout).raise_for_status()
+
+
+def with_requests(url, timeout=30):
+    requests.post(url, timeout=timeout).raise_for_status()
+
+
+def with_urllib(url, timeout=30):
+    urllib.request.urlopen(url, b"", timeout)
+
+
+def with_genai(url, timeout=30):
+    client = genai.Client(
+        api_key="fake", http_options={"base_url": url, "timeout": int(timeout * 1000)}
+    )
+    client.models.generate_content(model="m", contents="hi")
+
+
+def with_aiohttp(url, timeout=30):
+    async def post():
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timeout)) as session:
+            await session.post(url, raise_for_status=True)
+
+    asyncio.run(post())
+
+
+def with_botocore(url, timeout=30):
+    config = botocore.config.Config(retries={"total_max_attempts": 1}, read_timeout=timeout)
+    keys = {"aws_access_key_id": "fake", "aws_secret_access_key": "fake"}
+    client = botocore.session.Session().create_client(
+        "bedrock-runtime", "us-east-1", endpoint_url=url, config=config, **keys
+    )
+    client.invoke_model(modelId="m", body=b"{}")
+
+
+KEEP_THE_BODY = [with_openai, with_anthropic, with_httpx, with_requests, with_urllib, with_genai]
+RESPONSES = [
+    ("quota_exhausted", 429, {}, '{"error": {"message": "No.", "code": "insufficient_quota"}}'),
+    ("rate_limited", 429, {"retry-after": "7"}, '{"error": {"message": "Slow down"}}'),
+    ("quota_exhausted", 429, {"anthropic-ratelimit-unified-status": "rejected"}, "{}"),
+    (
+        "not_authenticated",
+        400,
+        {},
+        '{"code": "invalid-argument", "error": "Incorrect API key provided"}',
+    ),
+    ("server_error", 502, {"content-type": "text/html"}, "<title>502 Bad Gateway</title>"),
+]
+
+
+@pytest.mark.parametrize("client", KEEP_THE_BODY)
+@pytest.mark.parametrize(("expected", "status", "headers", "body"), RESPONSES, ids=range(5))
+def test_an_exception_reads_as_the_response_behind_it(
+    provider, client, expected, status, headers, body
+):
+    provider.response, provider.requests = (status, headers, body), 0
+    found = classified(raised(client, provider.url))
+    assert found == http(status, body, headers)
+    assert (found.kind, provider.requests) == (expected, 1)
+
+
+def test_reading_a_urllib_error_leaves_its_body_for_the_caller(provider):
+    provider.response = (429, {}, "wait")
+    error = raised(with_urllib, provider.url)
+    classified(error)
+    assert error.read() == b"wait"
+
+
+def test_aiohttp_keeps_only_the_status_and_headers(provider):
+    provider.response = (429, {"retry-after": "7"}, "{}")
+    found = classified(raised(with_aiohttp, provider.url))
+    assert (found.kind, found.resets_at) == (
+        "rate_limited",
+        http(429, "", {"retry-after": "7"}).resets_at,
+    )
+
+
+def test_botocore(provider):
+    body, headers = '{"message": "No."}', {"x-amzn-ErrorType": "UnrecognizedClientException:x"}
+    provider.response = (403, headers, body)
+    assert classified(raised(with_botocore, provider.url)) == http(403, body, headers)
+
+
+@pytest.mark.parametrize(
+    ("client", "body"),
+    [
+        (
+            with_anthropic,
+            'event: error\ndata: {"type":"error","error":{"type":"overloaded_error"}}\n\n',
+        ),
+        (with_openai, 'data: {"error": {"message": "Key limit exceeded", "code": 403}}\n\n'),
+    ],
+)
+def test_an_error_in_the_middle_of_a_stream(provider, client, body):
+    provider.response = (200, {"content-type": "text/event-stream"}, body)
+    found = classified(raised(client, provider.url, stream=True))
+    assert found == http(200, body)
+    assert found.kind in ("overloaded", "quota_exhausted")
+
+
+@pytest.mark.parametrize("client", [*KEEP_THE_BODY, with_aiohttp, with_botocore])
+def test_a_refused_connection_and_a_silent_server(client):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert classified(raised(client, url)).kind == "transport"
+        silent.listen()
+        assert classified(raised(client, url, timeout=0.05)).kind == "timed_out"
+
+
+@pytest.mark.parametrize("client", [with_openai, with_httpx, with_requests])
+def test_a_url_of_no_known_scheme_is_configuration(client):
+    assert classified(raised(client, "nope://127.0.0.1")).kind == "invalid_configuration"
+
+
+def stand_in(name, module="vendor", **attributes):
+    return type(name, (Exception,), {"__module__": module, **attributes})()
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (OSError(errno.ENOSPC, "full"), "resource_exhausted"),
+        (MemoryError(), "resource_exhausted"),
+        (PermissionError(), "permission_denied"),
+        (FileNotFoundError(), "missing_capability"),
+        (ConnectionResetError(), "transport"),
+        (asyncio.TimeoutError(), "timed_out"),
+        (subprocess.TimeoutExpired("x", 1, stderr=LIMIT), "timed_out"),
+        (
+            subprocess.CalledProcessError(1, "gh", stderr=b"HTTP 401: Bad credentials"),
+            "not_authenticated",
+        ),
+        (ValueError("invalid api key"), "unknown_error"),
+        (stand_in("CLINotFoundError"), "missing_capability"),
+        (
+            stand_in("ProcessError", exit_code=1, stderr="error: unknown option '--x'"),
+            "malformed_call",
+        ),
+        (stand_in("ResultError", api_error_status=429, result=LIMIT), "quota_exhausted"),
+        (stand_in("ResultError", subtype="error_max_turns"), "run_limit_reached"),
+        (stand_in("Timeout", "litellm.exceptions", status_code=408), "timed_out"),
+        (stand_in("APIConnectionError", "litellm.exceptions", status_code=500), "transport"),
+        (
+            stand_in(
+                "RateLimitError",
+                "litellm.exceptions",
+                status_code=429,
+                type="throttling_error",
+                response=SimpleNamespace(text=json.dumps({"error": {"code": "1113"}})),
+            ),
+            "quota_exhausted",
+        ),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_standard_families_and_stand_ins(error, expected):
+    assert classified(error).kind == expected
+
+
+def test_causes_are_followed_but_not_past_an_error_that_explains_itself():
+    wrapper, spent = RuntimeError("review failed"), stand_in("Error", status_code=402)
+    wrapper.__cause__ = spent
+    assert classified(wrapper).kind == "quota_exhausted"
+    fallback = TimeoutError()
+    fallback.__context__ = spent
+    assert classified(fallback).kind == "timed_out"
+    wrapper.__cause__ = wrapper
+    assert classified(wrapper).kind == "unknown_error"
+
+
+def test_an_untrusted_process_keeps_no_text():
+    error = subprocess.CalledProcessError(1, "x", stderr="invalid api key")
+    assert fp.read_exception(error, trusted=False) == fp.Evidence(exit_code=1)
+
+
+def test_importing_the_library_loads_no_sdk_driver_or_cattrs():
+    code = "import sys, failure_policy as fp; fp.Round; fp.Cycle; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {
+        "openai",
+        "httpx",
+        "cattrs",
+        "redis",
+        "psycopg",
+        "filelock",
+        "sqlite3",
+    }.intersection(loaded)
+
+
+def by_tenacity(call):
+    retry = tenacity.retry_if_exception(fp.should_retry)
+    return tenacity.retry(retry=retry, stop=tenacity.stop_after_attempt(2), reraise=True)(call)
+
+
+def by_stamina(call):
+    return stamina.retry(on=fp.should_retry, attempts=2, wait_initial=0, wait_jitter=0)(call)
+
+
+@pytest.mark.parametrize("retrying", [by_tenacity, by_stamina])
+def test_the_predicate_stops_retrying_a_named_cause(provider, retrying):
+    for response, expected in ((RESPONSES[0], 1), (RESPONSES[-1], 2)):
+        provider.response, provider.requests = response[1:], 0
+        with pytest.raises(openai.APIStatusError):
+            retrying(with_openai)(provider.url)
+        assert provider.requests == expected
+    interrupted = Script(KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        retrying(lambda: interrupted())()
+    assert interrupted.calls == 1

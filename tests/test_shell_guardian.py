@@ -1,0 +1,142 @@
+import json
+import shlex
+
+import pytest
+from support import REVOKED, printing, stored_bytes
+
+import failure_policy as fp
+
+
+@pytest.fixture
+def url(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAILURE_POLICY_STORE", f"sqlite:///{tmp_path}/state.db")
+    monkeypatch.setenv("FAILURE_POLICY_CYCLE", "1")
+    return f"sqlite:///{tmp_path}/state.db"
+
+
+@pytest.fixture
+def says(cli, url):
+    """Runs a verb, and gives its exit status and decision. The whole object is `says.last`."""
+
+    def says(line, *command):
+        status, out, err = cli(*shlex.split(line), *command)
+        says.last = json.loads(out)
+        assert says.last["next"].endswith(".")
+        assert "PLANTED" not in out + err
+        return status, says.last["decision"]
+
+    assert says("begin b --item x y --needs gpu") == (0, "begun")
+    return says
+
+
+def test_consume_exits_zero_only_when_it_grants(says, url):
+    assert says("consume b x --limit 2 --attempt-id a") == (0, "granted")
+    assert says("consume b x --limit 2 --attempt-id a") == (4, "repeat")
+    assert says("consume b x --limit 2") == (0, "granted")
+    assert says("consume b x --limit 2") == (4, "exhausted")
+    assert says("consume b y --limit 2 --worker other") == (75, "busy")
+    fp.open_store(url).swap("allowance/b/y", None, b"{")
+    assert says("consume b y --limit 2") == (4, "error")
+
+
+def test_a_dead_key_from_step_to_finish_with_its_secret_named_by_variable(
+    says, cli, url, monkeypatch
+):
+    monkeypatch.setenv("KEY", "PLANTED-KEY")
+    dead = printing(f"PLANTED-ANSWER\n{REVOKED} PLANTED-KEY", 1)
+    assert says("step b read --provider claude --tool claude --secrets KEY", *dead) == (4, "stop")
+    assert (says.last["kind"], says.last["status"]) == ("not_authenticated", 401)
+    assert says("gate b") == (4, "undecided")
+    assert says("outbox") == (0, "send")
+    assert says(f"outbox --ack {says.last['reports'][0]['id']}") == (0, "empty")
+    assert says("finish") == (3, "all_down")
+    assert b"PLANTED" not in stored_bytes(fp.open_store(url))
+    status, _, err = cli("finish", "--secrets", "PLANTED-KEY")
+    assert (status, "PLANTED" in err) == (2, False)
+
+
+def test_a_step_runs_once_and_can_save_its_output(says, tmp_path):
+    step = f"step b fetch --save-stdout {tmp_path}/out"
+    assert says(step, *printing("PLANTED")) == says(step, *printing("again")) == (0, "done")
+    assert (tmp_path / "out").read_text() == "PLANTED"
+    assert says("step b deliver", *printing("", 75)) == (75, "pending")
+
+
+def test_steps_that_the_agent_makes_itself(says, cli, tmp_path):
+    (tmp_path / "err").write_text("unknown flag: --PLANTED")
+    assert says("step b s") == (0, "run")
+    assert says(f"record b s --exit-code 2 --stderr {tmp_path}/err") == (4, "correct")
+    assert says("step b s") == (0, "run")
+    assert says("record b s --kind timed_out") == (4, "retry")
+    assert says("step b s") == (0, "run")
+    assert says("record b s --done") == (0, "done")
+    assert says("step b s") == (4, "done")  # so `step && do-it` does not do it again
+    assert [says("step b wait"), says("record b wait --exit-code 75")] == [
+        (0, "run"),
+        (75, "pending"),
+    ]
+    assert "start it first" in cli("record", "b", "other", "--done")[2]
+
+
+def test_a_step_in_doubt(says):
+    assert says("step b pay --unrepeatable") == (0, "run")
+    assert says("step b pay --unrepeatable") == (4, "in_doubt")
+    assert says("record b pay --happened") == (0, "resolved")
+    assert says("step b pay --unrepeatable") == (4, "done")
+
+
+def test_an_items_own_code_runs_once_and_its_exit_is_the_agents_to_judge(says, tmp_path):
+    code = printing(f"{REVOKED} PLANTED", 1, stream="stderr", calls=tmp_path / "calls")
+    assert says("step b run --item x --untrusted --provider claude", *code) == (0, "ran")
+    assert (says.last["exit_code"], (tmp_path / "calls").read_text()) == (1, "x")
+    assert says("record b run --item x --failed 'it exits 1'") == (0, "done")
+    assert [says("gate b"), says("outbox"), says("finish")] == [
+        (0, "failed"),
+        (0, "empty"),
+        (0, "completed"),
+    ]
+
+
+def test_require(says):
+    assert says("require b unasked", *printing("", 1)) == (0, "done")
+    assert says("require b gpu --installable", *printing("", 1)) == (4, "install")
+    assert says("require b gpu -- no-such-program") == (4, "stop")
+    assert says("require b gpu", *printing()) == (0, "done")
+
+
+def test_a_held_subject_runs_only_its_probe(says, monkeypatch):
+    for cycle in "12":
+        monkeypatch.setenv("FAILURE_POLICY_CYCLE", cycle)
+        says("begin b")
+        says("step b s", *printing("no space left", 1, stream="stderr"))
+        says("finish")
+    assert says("begin b --cycle 3", *printing("", 1)) == (4, "held")
+    assert says("finish --cycle 3") == (4, "blocked")
+    assert says("begin b --cycle 4", *printing()) == (0, "begun")
+
+
+def test_filing_times_and_removal(says):
+    says("begin c --rule earliest_valid --item late=2026-08-13T12:00Z early=2026-08-13T13:00+02:00")
+    assert says.last["waiting_on"] == ["early", "late"]
+    says("judge c early --passed")
+    assert (says("gate c"), says.last["winners"]) == ((0, "passed"), ["early"])
+    assert [says("remove c"), says("begin c")] == [(0, "removed"), (4, "settled")]
+
+
+def test_status_shows_what_is_blocked_since_when_why_what_to_change_and_allowances(says, cli, url):
+    says("consume b x --limit 1")
+    says("step b", "fetch\x1b[2J", *printing("no space left", 1, stream="stderr"))
+    status, out, _ = cli("status")
+    header, row = out.splitlines()[2:4]
+    assert (status, header.split()) == (0, ["BLOCKED", "SINCE", "KIND", "CHANGE", "ERROR"])
+    for fact in (
+        "subject b/fetch\\x1b[2J",
+        "resource_exhausted",
+        "Free or add disk",
+        "no space left",
+    ):
+        assert fact in row
+    assert out.splitlines()[-1].split() == ["b/x", "1"]
+    fp.open_store(url).swap("allowance/bad", None, b"{")
+    status, out, _ = cli("status", "--json")
+    assert (status, json.loads(out)["allowances"]) == (4, [{"allowance": "b/x", "used": 1}])
