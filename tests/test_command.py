@@ -68,6 +68,7 @@ def test_classify_a_log(cli, tmp_path):
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         lambda text: text.replace('Z"', '.0 +0000"').replace('"text"', '"Text"').encode(),
+        lambda text: text.replace('"exit_code": 1', '"exit_code": 1.0').encode(),
     ],
 )
 @pytest.mark.parametrize("policy", ["review", "fleet"])
@@ -77,6 +78,11 @@ def test_replay(cli, tmp_path, saved, policy):
     names = "rounds published withheld aborted failing_calls_skipped good_calls_deferred"
     assert [summary[name] for name in names.split()] == [3, 1, 1, 1, 1, 0]
     assert summary["failures"]["claude"]["quota_exhausted"] == 3
+
+
+def test_an_empty_log_is_refused(cli, tmp_path):
+    (tmp_path / "log").write_text("\n")
+    assert cli("replay", tmp_path / "log") == (2, "", "failure-policy: the log holds no attempts\n")
 
 
 def test_a_fleet_is_replayed_in_event_time(cli, tmp_path):

@@ -258,7 +258,8 @@ def test_cut_and_corrupted_recordings_never_raise(case, data):
 
 MEMBERS = """type subtype result is_error error errors message code status data details part
     reason role stopReason errorMessage content rate_limit_info resetsAt api_error_status choices
-    candidates response base_resp status_code headers retry_after resets_at delta promptFeedback""".split()
+    candidates response base_resp status_code headers retry_after resets_at
+    delta promptFeedback""".split()
 VALUES = "result error turn.failed message_end assistant step_finish rejected 429 ²²²".split()
 odd_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(VALUES),

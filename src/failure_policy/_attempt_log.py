@@ -40,6 +40,8 @@ class Line:
             if default is _REQUIRED:
                 raise self.error(f'"{name}" is missing')
             return default
+        if type_ is int and type(value) is float and value.is_integer():
+            value = int(value)  # as a data frame exports it
         if type(value) is not type_ and (type_, type(value)) != (float, int):
             raise self.error(f'"{name}" must be {_TYPE_NAMES.get(type_, "an object")}')
         return value  # type: ignore[no-any-return]

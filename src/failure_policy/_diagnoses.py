@@ -11,6 +11,7 @@ _LONGEST_SHORT_RESULT = 4000
 
 # Stack frames quote source code, and help text lists every error that the tool can have.
 _NOISE = r"""(?x) Traceback\ \(most | (?:Global\ )?(?:Flags|[Oo]ptions|Commands|Examples): """
+_BULLET = r"(?m)^ {0,8}[⎿■][ \xa0]*"  # how a terminal interface sets off its own errors
 _FRAME = r"(?m)^[ \t]+at .*\n?"
 _NOTICE = r"(?i)^\W{0,3}(?:npm )?(?:warn|notice|info|debug|hint)|\bretrying\b|\breconnecting\b"
 _ERROR = r"(?i)^[\w.\[\] ]{0,40}(?:error|fatal|failed|exception)\b"
@@ -56,9 +57,9 @@ def from_stderr(stderr: str) -> tuple[list[str], list[tuple[str, bool]]]:
 
 def from_result(result: str, most_lines: int) -> tuple[list[str], bool]:
     """The candidate messages in result text, last first, and whether the text is short."""
-    lines = [line for line in plain(tail(result)).split("\n") if line.strip()]
+    text = re.sub(_BULLET, "", plain(tail(result)))
+    lines = [line for line in text.split("\n") if line.strip()]
     # A code fence is a model's markup: whatever it holds is a quotation.
     if len(lines) > most_lines or len(result) > _LONGEST_SHORT_RESULT or "```" in result:
         return lines[-1:], False
-    unbulleted = re.sub(r"^\s*[⎿■✕✗×][\s\xa0]*", "", "\n".join(lines))
-    return split(unbulleted)[::-1], True
+    return split("\n".join(lines))[::-1], True

@@ -171,6 +171,8 @@ def replay(options: Namespace) -> int:
     policy = shared.policy_of(options)
     with shared.open_input(options.log) as file:
         summary = replay_log(read_lines(file), policy)
+    if not summary.calls:
+        raise ValueError("the log holds no attempts")
     if options.json:
         emit(**asdict(summary, recurse=False))
         return 0

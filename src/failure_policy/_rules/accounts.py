@@ -20,8 +20,9 @@ _LIMITS = (
         r"|daily( [\w-]+){0,3} (limit|quota|allowance|allocation|cap)\b"
         r"|weekly( [\w-]+){0,3} (limit|quota|allowance|cap)\b"
         r"|monthly( [\w-]+){0,3} (limit|quota|allowance|cap|budget|credits)\b"
-        r"|limit: 0\b"
-        r"|calls / month",
+        r"|for metric.{0,200}limit: 0\b"
+        r"|calls / month"
+        r"|reached for (this|the) (day|week|month)",
         "Rate limit reached on tokens per day (TPD)",
     ),
     Rule(
@@ -49,7 +50,10 @@ _LIMITS = (
         r"|usage credits (are )?required"
         r"|uses usage credits"
         r"|使用上限"
-        r"|套餐已到期",
+        r"|套餐已到期"
+        r"|extra usage is required"
+        r"|premium requests? (allowance|limit|quota)"
+        r"|used all (of )?your (\w+ ){0,2}(requests|credits|messages)",
         "You have reached your specified API usage limits",
     ),
     Rule(
@@ -58,7 +62,8 @@ _LIMITS = (
         r"(?<!key or )insufficient (\w+ )?(balance|credits?|funds|quota)"
         r"|balance (is )?(too low|insufficient|not enough|exhausted|depleted)"
         r"|credits? (are |is |have been |has been )?(depleted|exhausted|used up)"
-        r"|(no|any|enough|more|available) credits\b"
+        r"|(any|enough|more|available|have no|has no) credits\b"
+        r"|no credits (remaining|left|available)"
         r"|credit limit"
         r"|payment (required|method|instrument)"
         r"|please (recharge|top up)"
@@ -152,7 +157,16 @@ _RIGHTS = (
         r"|permission to \S+ denied"
         r"|saml enforcement"
         r"|plan, upgrade to"
-        r"|not included in your (\w+ )?(plan|subscription)",
+        r"|not included in your (\w+ )?(plan|subscription)"
+        r"|is not permitted to"
+        r"|can only be used (from|with)"
+        r"|only authorized for use with"
+        r"|to the resource is denied"
+        r"|not (yet )?available for this (subscription|plan|account)"
+        r"|(accept|updated) (the |our )?(\w+ )?terms\b"
+        r"|requires an? (\w+ ){1,2}subscription"
+        r"|must have (admin|push|write) (rights|access)"
+        r"|access .{0,20}not granted",
         "Resource not accessible by integration",
     ),
     Rule(
@@ -245,7 +259,9 @@ GENERIC = (
         "rate-limit-mentioned",
         "rate_limited",
         r"(^|: )rate[ -]?limited\b"
-        r"|resource has been exhausted",
+        r"|resource has been exhausted"
+        r"|is rate-limited"
+        r"|resource exhausted\. please try",
         "Error: rate limited",
     ),
     Rule(

@@ -11,7 +11,8 @@ RULES = (
         r"|disk (is )?full"
         r"|(enough|insufficient) (free |disk )*space"
         r"|too many open files"
-        r"|limit for number of file watchers",
+        r"|limit for number of file watchers"
+        r"|ran out of (disk )?space",
         "write: No space left on device",
     ),
     Rule(
@@ -49,7 +50,8 @@ RULES = (
         r"|linker \S+ not found"
         r"|invalid runtime name"
         r"|sandbox was required"
-        r"|landlock was not able",
+        r"|landlock was not able"
+        r"|unable to locate executable",
         "sh: jq: command not found",
     ),
     Rule(
@@ -58,7 +60,7 @@ RULES = (
         r"error (loading|parsing|reading|in) \S*(config|settings)"
         r"|toml parse error"
         r"|(invalid|malformed|bad) (\w+ )?config(uration)?\b"
-        r"|(invalid|malformed|bad) (\w+ )?settings\b"
+        r"|(invalid|malformed) (\w+ )?settings\b"
         r"|config(uration)? (file )?(\S+ ){0,2}is (invalid|not valid|corrupt)"
         r"|fix the configuration"
         r"|model provider \S+ not found"

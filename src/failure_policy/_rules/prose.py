@@ -23,6 +23,7 @@ LONE_OPENERS = (
     rf"|{_HEAD} (before|no) (a |producing a )?response( was produced)?(\.|$)"
     r"|claude code (can't|cannot|is unable|(on \w+ )?requires) |api returned |cloud gateway "
     r"|the api provider (has|timed) |your (account (is|does)|organization's) |--[a-z-]+ "
+    r"|[45]\d\d \{"
 )
 
 _END = r"(?= ?($|[.,:·∙|(!—-]| for | resets? ))"
@@ -67,7 +68,8 @@ PROSE = (
         "model_unavailable",
         r"there's an issue with the selected model"
         r"|[\w. ]{3,30} is not available with the \w+ \w+ plan"
-        r"|model ['\"]\S+['\"] (is )?not (found|available|a recognized)",
+        r"|model ['\"]\S+['\"] (is )?not (found|available|a recognized)"
+        r"|claude [\w. ]{3,30} is no longer available",
         "There's an issue with the selected model (m-1).",
     ),
     Rule(

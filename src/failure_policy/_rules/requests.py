@@ -53,7 +53,9 @@ RULES = (
         r"|reduce the length of"
         r"|context exceeds the"
         r"|range of input length"
-        r"|tokens? limit exceeded for request",
+        r"|tokens? limit exceeded for request"
+        r"|reached its context window"
+        r"|too much media",
         "prompt is too long: 210000 tokens > 200000 maximum",
     ),
     Rule(
@@ -109,7 +111,10 @@ RULES = (
         r"|deployment for this resource does not exist"
         r"|模型不存在"
         r"|cannot use this model"
-        r"|on-demand throughput isn't supported",
+        r"|on-demand throughput isn't supported"
+        r"|selected model is (currently )?(unavailable|not available)"
+        r"|is no longer available\. please switch"
+        r"|requested entity was not found",
         "The model `m-1` does not exist",
     ),
     Rule(
@@ -137,7 +142,8 @@ GENERIC = (
         r"|cannot be used (with|together)"
         r"|mutually exclusive"
         r"|not (in )?a git (directory|repository)"
-        r"|input should be",
+        r"|input should be"
+        r"|improperly formed request",
         "Request contains an invalid argument.",
     ),
     Rule(

@@ -6,7 +6,7 @@ RULES = (
     Rule(
         "at-capacity",
         "overloaded",
-        r"(?<!origin is )(?<!may be down or )overloaded"
+        r"(?<!origin is )(?<!may be down or )overloaded(?! ['`]| (function|operator|method))"
         r"|(at|over|no) capacity"
         r"|capacity (exceeded|constraints|limit)"
         r"|high (demand|load|traffic|volume of traffic)"
@@ -15,7 +15,8 @@ RULES = (
         r"|no healthy upstream"
         r"|capacity is unavailable"
         r"|no more data centers"
-        r"|model .{0,40}is temporarily unavailable",
+        r"|model .{0,40}is temporarily unavailable"
+        r"|service is (too )?busy",
         "Selected model is at capacity",
     ),
 )
@@ -30,7 +31,8 @@ GENERIC = (
         r"|bad gateway"
         r"|server had an error"
         r"|error (occurred )?(while|when) processing (your|the) request"
-        r"|server-side issue",
+        r"|server-side issue"
+        r"|something went wrong while executing",
         "The server had an error",
     ),
     Rule(
@@ -86,7 +88,8 @@ GENERIC = (
         r"|deadline exceeded"
         r"|(response|stream) stalled"
         r"|response stopped arriving"
-        r"|no response from",
+        r"|no response from"
+        r"|due to (a )?time-?out",
         "The operation timed out",
     ),
     Rule(
@@ -111,7 +114,9 @@ GENERIC = (
         r"|malformed response"
         r"|socket (is|was) closed"
         r"|went to sleep"
-        r"|unexpected eof\b",
+        r"|unexpected eof\b"
+        r"|: eof$"
+        r"|network connectivity",
         "Connection reset by peer",
     ),
 )
