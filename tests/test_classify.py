@@ -1,9 +1,10 @@
+import json
 import pickle
 import re
 
 import pytest
 from hypothesis import given
-from support import LIMIT, NOW, hostile_text, http, kind, read
+from support import LIMIT, NOW, hostile_text, http, kind, later, read
 
 import failure_policy as fp
 from failure_policy import _matching, _rules
@@ -107,12 +108,40 @@ def test_the_last_diagnosis_is_taken(stderr, expected):
         ("cannot merge pull request 429", None),
         ("exit status 401", None),
         ("[429/500] Compiling", None),
+        ("AssertionError: expected 200, got 401", None),
     ],
 )
 def test_a_number_is_a_status_only_where_it_is_marked_as_one(stderr, status):
     found = read("command", stderr=stderr)
     assert found.status == status
     assert (found.kind == "unknown_error") == (status is None)
+
+
+def test_a_closing_error_may_be_a_pretty_printed_envelope():
+    envelope = json.dumps({"error": {"code": 429, "message": "No.", "details": [1]}}, indent=2)
+    assert kind(stdout=f"Some notes.\nAPI Error: {envelope}\n") == "rate_limited"
+    assert kind(stdout=f"It returns API Error: {envelope}\n") == "unknown_error"
+    assert kind(stdout=f"API Error: {envelope}\nSo I would change:\n}}") == "unknown_error"
+
+
+def test_a_reset_on_a_line_of_its_own_belongs_to_the_message_before_it():
+    found = read("kiro", stderr="Daily limit reached\nYour limit resets in 2 hours.")
+    assert (found.kind, found.resets_at) == ("quota_exhausted", later(7200))
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "SyntaxError: Invalid or unexpected token",
+        "error: invalid token '@' at line 3",
+        "RangeError: Maximum call stack size exceeded",
+        "error: recursion limit reached while expanding a macro",
+        "error: call of overloaded 'f(int)' is ambiguous",
+        "AssertionError: the rate limit should be 5",
+    ],
+)
+def test_an_ordinary_error_that_shares_a_word_with_an_outage_is_unknown(stderr):
+    assert kind("command", stderr=stderr) == "unknown_error"
 
 
 def test_a_deadline_or_a_kill_outranks_whatever_was_echoed():

@@ -12,6 +12,7 @@ _LONGEST_SHORT_RESULT = 4000
 # Stack frames quote source code, and help text lists every error that the tool can have.
 _NOISE = r"""(?x) Traceback\ \(most | (?:Global\ )?(?:Flags|[Oo]ptions|Commands|Examples): """
 _BULLET = r"(?m)^ {0,8}[⎿■][ \xa0]*"  # how a terminal interface sets off its own errors
+_WHEN_IT_RESETS = r"(?i)(?:your|the) [\w ]{0,20}limits? (?:will )?resets?\b"
 _FRAME = r"(?m)^[ \t]+at .*\n?"
 _NOTICE = r"(?i)^\W{0,3}(?:npm )?(?:warn|notice|info|debug|hint)|\bretrying\b|\breconnecting\b"
 _ERROR = r"(?i)^[\w.\[\] ]{0,40}(?:error|fatal|failed|exception)\b"
@@ -34,7 +35,7 @@ def split(text: str) -> list[str]:
 
 
 def _continues(previous: str, line: str) -> bool:
-    if line[0] in " \t}]<*":
+    if line[0] in " \t}]<*" or re.match(_WHEN_IT_RESETS, line):
         return True
     wrapped = len(previous) >= 60 and previous.rstrip()[-1] not in ".!?)}"
     return wrapped and line[0].islower() and ":" not in line.split()[0]
@@ -61,5 +62,14 @@ def from_result(result: str, most_lines: int) -> tuple[list[str], bool]:
     lines = [line for line in text.split("\n") if line.strip()]
     # A code fence is a model's markup: whatever it holds is a quotation.
     if len(lines) > most_lines or len(result) > _LONGEST_SHORT_RESULT or "```" in result:
-        return lines[-1:], False
+        return _closing(lines), False
     return split("\n".join(lines))[::-1], True
+
+
+def _closing(lines: list[str]) -> list[str]:
+    """The last line or, where that ends a pretty-printed envelope, the message that holds it."""
+    if lines and lines[-1].rstrip() in ("}", "]", "}]"):
+        for start in reversed(range(len(lines) - 1)):
+            if not lines[start][0].isspace():
+                return ["\n".join(lines[start:])]
+    return lines[-1:]

@@ -23,7 +23,7 @@ _REASONS = (
 )
 _STATUS = (
     r"(?i:(?<!exit )(?<!expected )status(?:[ _]?code)?|unexpected status|\bhttp(?:/[\d.]+| error)?"
-    r"|api error|returned(?: error)?|error code|response code|request rejected|, got"
+    r"|api error|returned(?: error)?|error code|response code|request rejected|\(code"
     r"|\"code\"|'code')"
     r"[\"']?[ :=(]{1,3}[\"']?([45]\d\d)\b(?![:./]\d)"
     rf"|\b([45]\d\d):? \(?(?:{_REASONS})"

@@ -25,10 +25,16 @@ RULES = (
         r"|memory allocation (of \d+ bytes )?failed"
         r"|bad_alloc"
         r"|fork: (retry: |resource temporarily)"
+        r"|pthread_create failed"
         r"|can't start new thread"
         r"|insufficient (system )?(resources|memory)"
         r"|killed signal terminated"
-        r"|not enough memory",
+        r"|not enough memory"
+        r"|memory (limit|size of \d+ bytes) (exceeded|exhausted)"
+        r"|virtual memory exhausted"
+        r"|paging file is too small"
+        r"|ld terminated with signal 9"
+        r"|\(signal: 9, sigkill",
         "JavaScript heap out of memory",
     ),
     Rule(
@@ -41,17 +47,25 @@ RULES = (
         r"|executable (file )?not found"
         r"|not recognized as (an internal|the name)"
         r"|no module named"
-        r"|cannot find module"
+        r"|cannot find (module|package ')"
         r"|error while loading shared librar"
+        r"|cannot open shared object"
         r"|exec format error"
         r"|bad interpreter"
-        r"|glibc_[\d.]+' not found"
+        r"|glibc(xx)?_[\d.]+' not found"
         r"|could not select device driver"
         r"|linker \S+ not found"
         r"|invalid runtime name"
         r"|sandbox was required"
         r"|landlock was not able"
-        r"|unable to locate executable",
+        r"|unable to locate executable"
+        r"|cannot execute binary file"
+        r"|executable doesn't exist"
+        r"|^g?make(\[\d+\])?: [\w+.-]+: no such file"
+        r"|missing (optional|native) dependency"
+        r"|no (cuda|nvidia) (gpus?|driver|devices?)\b"
+        r"|no cuda-capable device"
+        r"|bwrap: .{0,60}namespace",
         "sh: jq: command not found",
     ),
     Rule(
@@ -70,7 +84,12 @@ RULES = (
         r"|settings (file|document) (exceeds|could not be)"
         r"|fix the environment variable"
         r"|failed to initialize provider"
-        r"|older than the minimum version",
+        r"|older than the minimum version"
+        r"|config(uration)? (file|profile)( \S+)? (not|could not be) found"
+        r"|(config|settings)\S* contains invalid"
+        r"|no (\w+ )?provider (is )?configured"
+        r"|no configuration has been provided"
+        r"|invalid (base|proxy|endpoint)[ _]url",
         "Error loading config.toml",
     ),
     Rule(
@@ -83,6 +102,7 @@ RULES = (
         r"|please tell me who you are"
         r"|workspace (not trusted|trust required)"
         r"|externally-managed-environment"
+        r"|host key verification failed"
         r"|current (working )?directory (no longer exists|was deleted)",
         "Not inside a trusted directory",
     ),
@@ -97,7 +117,12 @@ GENERIC = (
         r"|please install"
         r"|need to: pip install"
         r"|requires git-bash"
-        r"|could not find \S+ on path",
+        r"|could not find \S+ on path"
+        r"|is required,? but (it )?(was|is) not (found|available)"
+        r"|\d\S* or (higher|newer|later|greater|above) is required"
+        r"|requires (\w\S* ){1,2}v?\d\S* or (higher|newer|later|greater|above)"
+        r"|requires a different python"
+        r"|unsupported (platform|architecture|operating system)",
         "ripgrep is not installed",
     ),
     Rule(
@@ -107,6 +132,9 @@ GENERIC = (
         r"|must (specify|set) (a region|.{0,80}environment variable)"
         r"|missing environment variable"
         r"|requires setting the"
+        r"|(^|: )config(uration)? error\b"
+        r"|(^|: )[a-z]+([_-][a-z]+)+ is not set\b"
+        r"|(^|: )invalid url\b"
         r"|(^|: )[a-z]+(_[a-z]+){2,} must be",
         "environment variable REGION is not set",
     ),

@@ -35,7 +35,7 @@ PROSE = (
         r"you('ve| have)? (hit|reached|used|exceeded) your"
         r" (?![\w ]*(rate|context|turn) limit)([\w'.-]+ ){0,5}(limits?|budget|cap|quota"
         rf"|allowance)({_END}| set )"
-        rf"|you('re| are) out of ([\w-]+ ){{0,2}}(usage|credits){_END}",
+        rf"|you('re| are) out of ([\w-]+ ){{0,2}}(usage|credits|messages){_END}",
         "You've hit your session limit · resets 9:30pm (UTC)",
     ),
     Rule(
@@ -78,8 +78,15 @@ PROSE = (
         rf"prompt is too long{_END}"
         rf"|(request|image|pdf)( was| is)? too large{_END}"
         r"|input is too long for requested model"
-        r"|unable to resize image",
+        r"|unable to resize image"
+        r"|model \S+ has hit a token limit!",
         "Prompt is too long",
+    ),
+    Rule(
+        "reflections-spent",
+        "run_limit_reached",
+        r"only \d+ reflections allowed, stopping",
+        "Only 3 reflections allowed, stopping.",
     ),
     Rule(
         "high-load",

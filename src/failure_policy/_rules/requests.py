@@ -6,12 +6,13 @@ BAD_ARGUMENTS = (
     Rule(
         "bad-argument",
         "malformed_call",
-        r"unknown (shorthand )?(flag|option|argument|(sub)?command|switch|parameter"
+        r"unknown (shorthand |global )?(flag|option|argument|(sub)?command|switch|parameter"
         r"|json field)"
         r"|unrecogni[sz]ed (request )?(argument|option|flag|(sub)?command)"
         r"|unexpected (extra )?argument ['\"(`-]"
         r"|no such (option|command)"
-        r"|(invalid|illegal) option"
+        r"|(invalid|illegal|bad) option"
+        r"|invalid flag\b"
         r"|flag provided but not defined"
         r"|option \S+ is unknown"
         r"|invalid choice"
@@ -25,11 +26,12 @@ BAD_ARGUMENTS = (
         "malformed_call",
         r"arguments are required"
         r"|required (arguments|flag\(s\)|option)"
-        r"|missing (required )?(argument|option|operand)"
+        r"|missing (required )?(argument|option|operand|(sub)?command)s?\b"
         r"|(needs|requires) (an|at least \d+) arg"
         r"|argument missing"
         r"|accepts (at most )?\d+ arg"
-        r"|too many arguments\b"
+        r"|(too many|not enough) arguments\b"
+        r"|(switch|option) \S+ requires a value"
         r"|value is required for",
         "the following arguments are required: path",
     ),
@@ -40,7 +42,7 @@ RULES = (
         "context-overflow",
         "request_too_large",
         r"(prompt|input|conversation|context|message|body|request|length)s?"
-        r" (is |was )?too long"
+        r" (you \w+ )?(is |was )?too long"
         r"|maximum (context|prompt|input) (length|size|window)"
         r"|ran out of room"
         r"|exceed(s|ed)? ([\w']+ ){0,4}context (window|length|size|limit)"
@@ -55,14 +57,16 @@ RULES = (
         r"|range of input length"
         r"|tokens? limit exceeded for request"
         r"|reached its context window"
-        r"|too much media",
+        r"|too much media"
+        r"|(prompt|input)( length)? exceeds (the )?(\w+ )?limit"
+        r"|too many tokens in\b",
         "prompt is too long: 210000 tokens > 200000 maximum",
     ),
     Rule(
         "too-large",
         "request_too_large",
         r"(request|payload|entity|body|image|file|pdf|diff|prompt|input)( is"
-        r"| was)? too[ _]large"
+        r"| was)? too[ _](large|big)"
         r"|exceed(s|ed) (the )?(\d+ ?\w+ )?maximum(?!"
         r" (number of )?(retries|attempts|turns|requests|rate|budget|usage|time|concurren"
         r"|allowed (rate|time)))"
@@ -78,11 +82,13 @@ RULES = (
         r"content[ _](filter|management policy|policy|moderation|exists risk)"
         r"|violat\w+ (of )?(our |the )?(\w+ )?(usage|acceptable use) (polic|guideline)"
         r"|(was|been|is) flagged (for|as|by)"
+        r"|(prompt|response|output) was (blocked|filtered)"
+        r"|(blocked|rejected) by (the |an? |our )?(guardrail|moderation)"
         r"|safeguards (flagged|stopped)"
         r"|nsfw content"
         r"|safety (settings|system|filter|measures|policy|check)"
         r"|blocked (due to|by|for) (safety|recitation|prohibited)"
-        r"|inappropriate content"
+        r"|(inappropriate|contains? sensitive|violative( \w+)?) content"
         r"|model refused"
         r"|can't help with this"
         r"|legal/aup"
@@ -93,18 +99,22 @@ RULES = (
         "no-such-model",
         "model_unavailable",
         r"\bmodel(?! (provider|metadata|access))(s/\S+|:? \S+)? (is |was )?not"
-        r" (found|available|supported)"
+        r" (found|available|supported|enabled)"
         r"|\bmodel(:? \S+)? (does not|doesn't) exist"
-        r"|\bmodel( \S+)? is unavailable"
+        r"|\bmodel( \S+)? is (currently )?unavailable"
         r"|\bmodel( \S+)? (has been|is|was) (decommissioned|deprecated|retired|no longer)"
         r"|(unknown|unsupported|invalid|no such) model\b"
         r"|not a valid model"
         r"|model identifier is invalid"
         r"|issue with the selected model"
         r"|no (default )?model (available|found)"
+        r"|no models loaded"
         r"|no endpoints found"
+        r"|no allowed providers"
+        r"|(not|unable to) find (the )?model\b"
+        r"|model\b.{0,40} reached (its|the) end of"
         r"|not a recognized model"
-        r"|model name is invalid"
+        r"|model name is (invalid|not valid)"
         r"|not support this model"
         r"|model requires a newer"
         r"|(^|: |^\d{3} )model: \S+$"
@@ -124,6 +134,9 @@ RULES = (
         r" (\w+ ){0,2}(turns|budget|steps|iterations)"
         r"|exceeded usd budget"
         r"|session turns exceeded"
+        r"|max(imum)? (number of )?(turns|steps|iterations)( \(\d+\))? (reached|exceeded)"
+        r"|stopped due to (max|iteration limit)"
+        r"|reached without hitting a stop condition"
         r"|output token maximum"
         r"|token budget exhausted"
         r"|(turn|step|thread|iteration|reflection)s? limit (reached|exceeded)",
@@ -137,6 +150,8 @@ GENERIC = (
         "malformed_call",
         r"bad request"
         r"|invalid (argument|value|parameter|request|setting source)"
+        r"|unsupported (value|parameter)"
+        r"|url rejected: malformed"
         r"|must be provided"
         r"|requires a valid"
         r"|cannot be used (with|together)"

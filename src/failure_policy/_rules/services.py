@@ -7,16 +7,15 @@ RULES = (
         "at-capacity",
         "overloaded",
         r"(?<!origin is )(?<!may be down or )overloaded(?! ['`]| (function|operator|method))"
-        r"|(at|over|no) capacity"
+        r"|\b(at|over|no|insufficient) capacity"
         r"|capacity (exceeded|constraints|limit)"
         r"|high (demand|load|traffic|volume of traffic)"
         r"|(under )?heavy load"
-        r"|servers? (is |are )?(too )?busy"
+        r"|(servers?|service|engine|model) (is |are )?(too |currently )?busy"
         r"|no healthy upstream"
         r"|capacity is unavailable"
         r"|no more data centers"
-        r"|model .{0,40}is temporarily unavailable"
-        r"|service is (too )?busy",
+        r"|model .{0,40}is (temporarily unavailable|currently loading)",
         "Selected model is at capacity",
     ),
 )
@@ -27,24 +26,26 @@ GENERIC = (
         "server-fault",
         "server_error",
         r"server error"
-        r"|internal error (has )?occurred"
+        r"|internal error (has |was )?(occurred|encountered|happened)"
         r"|bad gateway"
-        r"|server had an error"
+        r"|server (had|encountered) an (\w+ )?error"
         r"|error (occurred )?(while|when) processing (your|the) request"
         r"|server-side issue"
+        r"|(^|: )upstream error"
         r"|something went wrong while executing",
         "The server had an error",
     ),
     Rule(
         "unavailable",
         "overloaded",
-        r"service (is )?(temporarily |currently )?unavailable",
+        r"service (is )?(temporarily |currently )?unavailable"
+        r"|temporarily unable to (service|handle|process)",
         "Service Unavailable",
     ),
     Rule(
         "cannot-connect",
         "transport",
-        r"(cannot|can't|could not|couldn't|unable to|failed to|error) connect(ing)?\b"
+        r"(cannot|can't|could not|couldn't|unable to|failed to|error|trouble) connect(ing)?\b"
         r"|connection (was |has been )?(refused|error|failed|failure)"
         r"|establish a new connection"
         r"|(not|n't|unable to) resolve (host|proxy)"
@@ -53,13 +54,15 @@ GENERIC = (
         r"|no such host"
         r"|name or service not known"
         r"|getaddrinfo"
-        r"|network is unreachable"
+        r"|(network|host) is (unreachable|down)"
         r"|no route to host"
         r"|dial tcp"
         r"|fetch failed"
+        r"|: failed to fetch$"
+        r"|tunneling socket"
         r"|dispatch failure"
         r"|error sending request"
-        r"|network (error|failure)"
+        r"|network (error|failure|request failed)"
         r"|dns error"
         r"|(can't|cannot|couldn't|could not|unable to) reach"
         r"|no internet"
@@ -76,7 +79,8 @@ GENERIC = (
         r"|handshake(\(\))? fail"
         r"|ssl certificate"
         r"|ssl_(error|read|connect)"
-        r"|local issuer certificate",
+        r"|local issuer certificate"
+        r"|verify the first certificate",
         "SSL certificate verification failed",
     ),
     Rule(
@@ -89,15 +93,21 @@ GENERIC = (
         r"|(response|stream) stalled"
         r"|response stopped arriving"
         r"|no response from"
-        r"|due to (a )?time-?out",
+        r"|due to (a )?time-?out"
+        r"|(^|: )timeout\.?$"
+        r"|timeout of \d\S* ?\w* exceeded"
+        r"|(request|response) took too long",
         "The operation timed out",
     ),
     Rule(
         "connection-cut",
         "transport",
         r"connection (was |has been )?(reset|closed|lost|dropped|aborted|broken"
-        r"|terminated|died)"
-        r"|stream (disconnected|closed|was not closed)"
+        r"|terminated|died|interrupted)"
+        r"|lost connection"
+        r"|closed network connection"
+        r"|server sent goaway"
+        r"|stream (disconnected|closed|was not closed|ended (unexpectedly|prematurely))"
         r"|socket hang up"
         r"|other side closed"
         r"|broken pipe"
@@ -105,6 +115,8 @@ GENERIC = (
         r"|premature close"
         r"|mid-response"
         r"|transport error"
+        r"|error during transport"
+        r"|error decoding response body"
         r"|transfer closed"
         r"|not closed cleanly"
         r"|empty reply from server"
@@ -112,7 +124,7 @@ GENERIC = (
         r"|incomplete chunked read"
         r"|response (stream )?(never arrived|was malformed)"
         r"|malformed response"
-        r"|socket (is|was) closed"
+        r"|socket (is |was )?closed"
         r"|went to sleep"
         r"|unexpected eof\b"
         r"|: eof$"
