@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import servers
 from hypothesis import HealthCheck, settings
-from support import Clock
+from support import Clock, Guardian
 
 import failure_policy as fp
 from failure_policy._cli import main
@@ -114,3 +114,8 @@ def provider():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def guardian(store, clock):
+    return Guardian(store, clock)

@@ -141,3 +141,32 @@ def printing(text="", exit_code=0, *, stream="stdout", calls=None):
 def installed_environment():
     """The environment of a shell in which `failure-policy` and `python3` are this Python's."""
     return {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+class Guardian:
+    """Runs cycles, each from fresh objects on the same store."""
+
+    def __init__(self, store, clock):
+        self.store, self.clock, self.reports, self.cycles = store, clock, [], 0
+
+    def new_cycle(self, **options):
+        self.cycles += 1
+        self.clock.advance(minutes=30)
+        return self.same_cycle(**options)
+
+    def same_cycle(self, worker="w", **options):
+        return fp.Cycle(self.store, str(self.cycles), worker=worker, clock=self.clock, **options)
+
+    def run(self, work, subjects=("b",), secrets=(), **options):
+        cycle = self.new_cycle(secrets=secrets)
+        for subject in subjects:
+            cycle.work(subject, work, **options)
+        cycle.send_reports(self.reports.append)
+        return cycle.finish()
+
+    def statuses(self, cycles, work, **options):
+        return [self.run(work, **options).exit_status for _ in range(cycles)]
+
+
+def stepping(call, **options):
+    return lambda subject: subject.step("s", call, **options)

@@ -1,61 +1,26 @@
 """A Guardian's cycles. Each one starts from fresh objects on the same store."""
 
-import json
 import logging
 import subprocess
 import sys
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
 import pytest
 from support import (
     AUTH,
-    MALFORMED,
     REVOKED,
     TIMEOUT,
     TOO_LARGE,
-    Crash,
     FaultyStore,
     Script,
     read,
+    stepping,
     stored_bytes,
 )
 
 import failure_policy as fp
 from failure_policy._cli.printing import NEXT
-
-
-class Guardian:
-    def __init__(self, store, clock):
-        self.store, self.clock, self.reports, self.cycles = store, clock, [], 0
-
-    def new_cycle(self, **options):
-        self.cycles += 1
-        self.clock.advance(minutes=30)
-        return self.same_cycle(**options)
-
-    def same_cycle(self, worker="w", **options):
-        return fp.Cycle(self.store, str(self.cycles), worker=worker, clock=self.clock, **options)
-
-    def run(self, work, subjects=("b",), secrets=(), **options):
-        cycle = self.new_cycle(secrets=secrets)
-        for subject in subjects:
-            cycle.work(subject, work, **options)
-        cycle.send_reports(self.reports.append)
-        return cycle.finish()
-
-    def statuses(self, cycles, work, **options):
-        return [self.run(work, **options).exit_status for _ in range(cycles)]
-
-
-@pytest.fixture
-def guardian(store, clock):
-    return Guardian(store, clock)
-
-
-def stepping(call, **options):
-    return lambda subject: subject.step("s", call, **options)
 
 
 @pytest.mark.parametrize("probing", [False, True])
@@ -104,102 +69,11 @@ def test_the_next_cycle_resumes_only_the_unjudged_items_that_matter(
     assert list(guardian.new_cycle().begin("b", **options).gate().waiting_on) == resumed
 
 
-def test_a_wrong_flag_then_a_timeout_then_success(guardian):
-    call = Script(MALFORMED, TIMEOUT, None)
-
-    def work(bounty):
-        assert bounty.step("s", call, provider="p").action == "correct"
-        assert bounty.step("s", call, provider="p")
-
-    assert (guardian.run(work).exit_status, call.calls, guardian.reports) == (0, 3, [])
-    assert json.loads(guardian.store.load("board")[0])["value"]["cycles"][0]["health"] == {}
-
-
-def test_a_malformed_call_blocks_after_three_corrections_or_once_it_matches_the_help(guardian):
-    cycle, call = guardian.new_cycle(), Script(MALFORMED)
-    bounty = cycle.begin("b")
-    assert [bounty.step("a", call).action for _ in range(5)] == ["correct"] * 3 + ["stop"] * 2
-    assert bounty.step("b", call).action == "correct"
-    assert bounty.step("b", call, matches_help=True).action == "stop"
-    assert (call.calls, [report.site.step for report in cycle.outbox()]) == (5, ["a", "b"])
-
-
-def test_a_new_cycle_is_a_fresh_attempt_but_a_restart_is_not(guardian):
-    call = Script(TIMEOUT)
-    guardian.run(stepping(call))
-    guardian.same_cycle().work("b", stepping(call))
-    assert call.calls == 2
-    guardian.run(stepping(call))
-    fp.Cycle(guardian.store, "1", clock=guardian.clock).work("b", stepping(call))
-    assert call.calls == 4
-
-
-def test_an_attempt_is_stored_before_it_runs(guardian):
-    call = Script(Crash())
-    for _ in range(2):
-        with pytest.raises(Crash):
-            guardian.same_cycle().work("b", stepping(call))
-    cycle = guardian.same_cycle()
-    assert cycle.work("b", stepping(call)) == 4
-    assert (call.calls, [report.kind for report in cycle.outbox()]) == (2, ["unknown_error"])
-
-
-def test_a_pending_follow_up_is_no_failure_no_retry_and_no_blocker(guardian):
-    call = Script(*[fp.Pending()] * 5, None)
-    assert guardian.statuses(4, stepping(call)) == [75] * 4
-    assert guardian.run(lambda bounty: None).exit_status == 75  # until the caller says otherwise
-    assert guardian.statuses(3, stepping(call)) == [75, 0, 0]
-    assert (call.calls, guardian.reports) == (6, [])
-
-
-@pytest.mark.parametrize("happened", [True, False])
-@pytest.mark.parametrize("ending", [Crash(), TIMEOUT], ids=["crash", "timeout"])
-def test_an_unrepeatable_step_is_in_doubt_until_the_caller_says(guardian, ending, happened):
-    call = Script(ending, None)
-    pay = stepping(call, repeatable=False)
-    with suppress(Crash):
-        guardian.run(pay)
-    assert guardian.statuses(3, pay, version="edited") == [4, 4, 4]
-    assert (call.calls, [report.kind for report in guardian.reports]) == (1, ["human_review_hold"])
-    guardian.run(lambda bounty: bounty.resolve("s", happened=happened), version="edited")
-    assert guardian.run(pay, version="edited").exit_status == 0
-    assert call.calls == (1 if happened else 2)
-
-
-def test_an_unrepeatable_step_that_was_refused_runs_in_the_next_cycle(guardian):
-    assert guardian.statuses(2, stepping(Script(AUTH, None), repeatable=False)) == [4, 0]
-
-
-def test_a_held_subject_runs_only_the_failed_step_once_and_proceeds_when_it_passes(guardian):
-    stuck, other = Script(TIMEOUT), Script(TOO_LARGE)
-
-    def work(bounty):
-        bounty.step("stuck", stuck)
-        bounty.step("other", other)
-
-    assert guardian.statuses(5, work) == [4] * 5
-    assert (stuck.calls, other.calls) == (2 + 2 + 1 + 1 + 1, 2)
-    stuck.results = other.results = [None]
-    assert guardian.run(work).exit_status == 0
-
-
-def test_a_passing_probe_lifts_the_hold_but_only_a_real_success_clears_the_blocker(guardian):
-    call, probe = Script(AUTH), Script(AUTH, AUTH, None)
-    assert guardian.statuses(4, stepping(call, provider="p"), probe=probe) == [3] * 4
-    assert (call.calls, probe.calls) == (2, 2)
-    assert guardian.run(stepping(call, provider="p"), probe=probe).exit_status == 3
-    assert (call.calls, len(guardian.reports)) == (3, 1)
-
-
-def test_a_hold_on_a_step_that_is_no_longer_run_lapses(guardian):
-    guardian.statuses(2, stepping(Script(TOO_LARGE)))
-    assert guardian.statuses(2, lambda bounty: bounty.step("new", lambda: None)) == [4, 0]
-
-
 def test_a_capability_blocks_only_a_subject_that_asked_for_it_and_is_reported_once(guardian):
     def work(bounty, present=False):
         assert bounty.require("never-asked", present=False)
         assert bounty.require("jq", present=False, installable=True).action == "install"
+        assert bounty.require("jq", present=True)
         bounty.step(f"other-{guardian.cycles}", lambda: None, host="local")
         bounty.require("gpu", present=present)
 

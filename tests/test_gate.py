@@ -65,3 +65,14 @@ def test_the_types_offer_no_way_from_a_failure_to_failed():
         fp.Failed(" ")
     with pytest.raises(TypeError):
         fp.gate("best_of", {"a": False})
+
+
+@pytest.mark.parametrize("filed", [{"a": "10", "b": "9"}, {"a": float("nan"), "b": 1}])
+def test_a_filing_order_that_would_sort_wrongly_is_refused(filed):
+    with pytest.raises(ValueError, match="numbers or times"):
+        fp.gate("earliest_valid", {}, filed=filed)
+
+
+def test_a_decision_is_true_only_once_it_is_decided():
+    assert fp.gate("all_must_pass", {"a": fp.Failed("wrong")})
+    assert not fp.gate("all_must_pass", {"a": None})

@@ -3,6 +3,8 @@ import json
 import pytest
 from support import http
 
+import failure_policy as fp
+
 
 def error(message, **members):
     return {"error": {"message": message, **members}}
@@ -123,3 +125,8 @@ def test_the_request_that_an_error_quotes_is_never_read(wrap):
     found = http(403, wrap(error("No", metadata={"flagged_input": "PLANTED key limit exceeded"})))
     assert found.kind == "permission_denied"
     assert "PLANTED" not in found.detail
+
+
+def test_a_body_may_be_parsed_already():
+    evidence = fp.read_http(status=429, body={"error": {"code": "insufficient_quota"}})
+    assert "insufficient_quota" in evidence.codes

@@ -163,3 +163,15 @@ def test_a_cancelled_task_records_nothing():
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(cancel_midway())
     assert round_.attempts == ()
+
+
+def test_a_mistake_in_using_the_library_is_named_and_not_retried():
+    result = fp.Round(["a"], ["work"]).run(lambda _, name: fp.read_process(name, exit_code=0))
+    [attempt] = result.attempts
+    assert attempt.failure.kind == "invalid_configuration"
+    assert "unknown tool 'work'" in attempt.failure.detail
+
+
+def test_the_asyncio_round_takes_a_plain_result_too():
+    result = asyncio.run(fp.Round(["a"], ["p"]).run_async(lambda *_: fp.Passed()))
+    assert result.ending == "published"

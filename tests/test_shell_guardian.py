@@ -1,8 +1,9 @@
 import json
 import shlex
+import sys
 
 import pytest
-from support import REVOKED, printing, stored_bytes
+from support import REVOKED, command, printing, stored_bytes
 
 import failure_policy as fp
 
@@ -60,6 +61,29 @@ def test_a_step_runs_once_and_can_save_its_output(says, tmp_path):
     assert says(step, *printing("PLANTED")) == says(step, *printing("again")) == (0, "done")
     assert (tmp_path / "out").read_text() == "PLANTED"
     assert says("step b deliver", *printing("", 75)) == (75, "pending")
+
+
+def test_a_step_takes_no_stdin_unless_it_is_asked_to(says, tmp_path):
+    out, given = tmp_path / "out", tmp_path / "in"
+    given.write_text("a file")
+    echo = ["--save-stdout", out, "--", sys.executable, "-c", "print(open(0).read(), end='')"]
+    for step, (stdin, read) in enumerate(
+        [([], ""), (["--stdin", "-"], "a pipe"), (["--stdin", given], "a file")]
+    ):
+        assert command("step", "b", step, *stdin, *echo, stdin="a pipe").returncode == 0
+        assert out.read_text() == read
+
+
+def test_a_bare_begin_keeps_the_items_and_needs(says):
+    assert says("begin b --needs jq,gpu disk") == says("begin b") == (0, "begun")
+    assert says("gate b") == (4, "undecided")
+    assert says("require b gpu", *printing("", 1)) == (4, "stop")
+    says("begin empty --rule earliest_valid --item")
+    assert says("gate empty") == (0, "no_valid_item")
+
+
+def test_status_says_when_a_store_is_empty(cli, url):
+    assert "check its URL" in cli("status")[1]
 
 
 def test_steps_that_the_agent_makes_itself(says, cli, tmp_path):

@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 
 from ._model import Failure, require_aware
 from ._policy import GUARDIAN, Policy
-from ._report import Report, Site, excerpt
+from ._report import Report, Site, excerpt, identity_of, place_of, scope_of
 from ._retry import Action
 
 
@@ -41,12 +41,12 @@ class Blockers:
         """A step has stopped for good in this cycle. Queue a report, unless the blocker is open."""
         require_aware(now)
         kind = failure.kind
-        identity = site.identity(kind)
+        identity = identity_of(site, kind)
         if identity in self.open:
             return self
         report = Report(
             id=f"{identity}#{self.occurrences + 1}",
-            scope=site.scope(kind),
+            scope=scope_of(site, kind),
             kind=kind,
             site=site,
             since=now,
@@ -67,7 +67,7 @@ class Blockers:
         discriminators = (site.discriminator,) if kind else (site.discriminator, "")
         return self._without(
             lambda report: (
-                report.site.place(report.scope) == site.place(report.scope)
+                place_of(report.site, report.scope) == place_of(site, report.scope)
                 and (report.scope != "subject" or not site.item)
                 and report.site.discriminator in discriminators
                 and kind in (None, report.kind)
@@ -111,11 +111,17 @@ class Hold:
         """A step has stopped for good. The first stop in each cycle is the one that counts."""
         if cycle == self.last_cycle:
             return self
-        cause = site.identity(failure.kind)
+        cause = identity_of(site, failure.kind)
         return Hold(site, cause, failure.kind, self.cycles + 1 if cause == self.cause else 1, cycle)
 
-    def holds(self, cycle: str, policy: Policy = GUARDIAN) -> bool:
-        """Whether this cycle may run only a probe or, with none, only the failed step, once."""
+    def holds(self, cycle: str, *, item: str | None = None, policy: Policy = GUARDIAN) -> bool:
+        """Whether this cycle may run only a probe or, with none, only the failed step, once.
+
+        :param item: Ask about one item's steps, or with ``""`` about the subject's own. A cause
+            that is one item's alone holds no others.
+        """
+        if self.site and self.cause.startswith("item/") and item not in (None, self.site.item):
+            return False
         return self.cycles - (cycle == self.last_cycle) >= policy.hold_after
 
 

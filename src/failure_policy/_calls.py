@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from datetime import datetime, timezone
+from typing import TypeVar
 
 from ._breaker import Breaker, Outage, Permit
 from ._classify import classify
+from ._errors import Misuse
 from ._model import Failure
 from ._policy import REVIEW, Policy
 from ._readers.exceptions import read_exception
 
 Clock = Callable[[], datetime]
+T = TypeVar("T")
 
 
 def utc_now() -> datetime:
@@ -24,10 +27,21 @@ def is_cancellation(error: BaseException) -> bool:
     return not isinstance(error, Exception) or type(error).__name__ == "CancelledError"
 
 
+def blocking(result: T) -> T:
+    """What a caller's function returned, unless it is work that nothing here would await."""
+    if isinstance(result, Awaitable):
+        if isinstance(result, Coroutine):
+            result.close()
+        raise Misuse("this takes a blocking function, not a coroutine function")
+    return result
+
+
 def failure_from(error: Exception, policy: Policy, now: datetime) -> Failure:
     """Read what a caller's function raised, or raise it again if it is a cancellation."""
     if is_cancellation(error):
         raise error
+    if isinstance(error, Misuse):
+        return Failure("invalid_configuration", rule="misuse", detail=str(error))
     # A driver cannot know whose code a process ran, so it reads no process's output.
     failure = classify(read_exception(error, trusted=False), now=now, policy=policy)
     return failure or Failure("unknown_error")

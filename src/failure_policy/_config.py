@@ -12,7 +12,7 @@ from typing import Any
 from attrs import fields
 
 from ._kinds import BUILT_IN, Kind, unknown
-from ._model import Rule
+from ._model import Rule, check_rule
 from ._policy import PRESETS, Policy
 
 if sys.version_info >= (3, 11):
@@ -101,7 +101,7 @@ def _rule(members: dict[str, Any], policy: Policy) -> Rule:
     if not all(type(code) in (str, int) for code in members.get("codes", [])):
         raise ValueError("codes: must be strings or whole numbers")
     rule = Rule(**{**members, "codes": map(str, members.get("codes", []))})
-    rule.check()
+    check_rule(rule)
     return rule
 
 

@@ -13,15 +13,14 @@ from typing import Any
 from attrs import evolve
 
 from ._board import Board, CycleResult, conclude
-from ._calls import Clock, failure_from, is_cancellation, utc_now
-from ._errors import LeaseError, RecordError, StateError
+from ._calls import Clock, blocking, failure_from, is_cancellation, utc_now
+from ._errors import LeaseError, Misuse, RecordError, StateError
 from ._exits import ExitStatus
 from ._ledger import AllowanceLedger, StoredLedger
 from ._model import Failure, strings
-from ._outcome import filing_order
 from ._policy import GUARDIAN, Policy
 from ._progress import PENDING, SubjectRecord, Tombstone
-from ._redact import printable
+from ._redact import printable, secret_values
 from ._report import Report, Site, excerpt
 from ._shift import Shift, log
 from ._steps import Steps
@@ -29,8 +28,7 @@ from ._stored_breaker import StoredBreaker
 from ._stores.protocol import Store, new_token
 from ._stores.records import DEADLINE, Record, clock_of
 from ._subject import WORK, Subject, leave
-
-MOST_ITEMS = 20_000
+from ._terms import Terms
 
 
 class Cycle:
@@ -41,7 +39,7 @@ class Cycle:
     :param secrets: Values to keep out of everything that is stored or reported.
     :param worker: A name that no other running worker has. With one, a restart in the same cycle
         takes its subjects back at once; without, it waits for their leases to lapse.
-    :param lease: How long a lease lasts after each write. Let it outlast your longest step.
+    :param lease: Seconds that a lease lasts after each write. Let it outlast your longest step.
     :param ledger: By default a :class:`StoredLedger` on the same store.
     :param clock: By default the store's, if it has one, and otherwise this machine's.
     :param deadline: Seconds that one write keeps trying against other writers.
@@ -56,11 +54,12 @@ class Cycle:
         providers: Iterable[str] = (),
         secrets: Iterable[str] = (),
         worker: str | None = None,
-        lease: timedelta = timedelta(minutes=20),
+        lease: float | timedelta = 1200,
         ledger: AllowanceLedger | None = None,
         clock: Clock | None = None,
         deadline: float = DEADLINE,
     ) -> None:
+        lease = lease if isinstance(lease, timedelta) else timedelta(seconds=lease)
         if not name or lease <= timedelta(0):
             raise ValueError("a cycle needs a name, and a lease longer than nothing")
         self._store, self._deadline, self._providers = store, deadline, strings(providers)
@@ -71,7 +70,7 @@ class Cycle:
             policy=policy,
             clock=clock or clock_of(store, utc_now),
             lease_length=lease,
-            secrets=tuple(filter(None, strings(secrets))),
+            secrets=secret_values(secrets),
             board=Record(store, "board", Board(), deadline=deadline),
             ledger=ledger or StoredLedger(store, deadline=deadline),
             fleet=StoredBreaker(store, policy, clock=clock, deadline=deadline)
@@ -85,30 +84,31 @@ class Cycle:
         subject: str,
         work: Callable[[Subject], object],
         *,
-        version: str = "",
-        items: Mapping[str, Any] | Iterable[str] = (),
-        rule: str = "all_must_pass",
-        needs: Iterable[str] = (),
+        version: str | None = None,
+        items: Mapping[str, Any] | Iterable[str] | None = None,
+        rule: str | None = None,
+        needs: Iterable[str] | None = None,
         probe: Callable[[], Failure | None] | None = None,
     ) -> ExitStatus:
         """:meth:`begin` a subject, call ``work`` with it, and end it. Returns how it stands.
 
-        Whatever goes wrong blocks this subject alone and shows in :meth:`finish`. Only a
-        cancellation is raised.
+        Whatever goes wrong, or a Failure that ``work`` returns, blocks this subject alone and
+        shows in :meth:`finish`. Only a cancellation is raised.
         """
-        begun = None
+        begun, ending = None, None
         try:
             try:
                 begun = self.begin(subject, version=version, items=items, rule=rule, needs=needs)
                 if begun and (probe is None or begun._probe(probe)):
-                    work(begun)
+                    ending = blocking(work(begun))
             except StateError as error:
                 if not (begun and isinstance(error, RecordError)):
                     raise
-                return begun.end(_damaged(error))
+                return begun.end(_unusable(error))
             except Exception as error:
                 return self._crashed(subject, begun, error)
-            return begun.end() if begun else ExitStatus.OK
+            failure = ending if isinstance(ending, Failure) else None
+            return begun.end(failure) if begun else ExitStatus.OK
         except LeaseError:
             with suppress(StateError):
                 self._defer(subject)
@@ -123,35 +123,32 @@ class Cycle:
         self,
         subject: str,
         *,
-        version: str = "",
-        items: Mapping[str, Any] | Iterable[str] = (),
-        rule: str = "all_must_pass",
-        needs: Iterable[str] = (),
+        version: str | None = None,
+        items: Mapping[str, Any] | Iterable[str] | None = None,
+        rule: str | None = None,
+        needs: Iterable[str] | None = None,
         probe: Callable[[], Failure | None] | None = None,
     ) -> Subject | None:
         """Take a subject's lease. Returns None if the subject has settled.
 
+        Each of ``version``, ``items``, ``rule`` and ``needs`` stays as it was if you leave it out.
+
         :param version: Under a new version, steps and standings start afresh. Allowances do not.
         :param items: By item, when it was filed. Only ``earliest_valid`` needs more than names.
-        :param rule: As for :func:`gate`.
+        :param rule: As for :func:`gate`. A new subject has ``all_must_pass``.
         :param needs: The capabilities that the subject asks for.
         :param probe: A cheap check, which returns None or a Failure. It runs only while the
             subject is held, in place of the step that failed.
         :raises LeaseError: If another worker holds the subject.
         """
-        shift, needs = self._shift, strings(needs)
-        filed = items if isinstance(items, Mapping) else None
-        names = dict.fromkeys(strings(items))
-        if len(names) > MOST_ITEMS:
-            raise ValueError(f"a subject has at most {MOST_ITEMS:,} items, not {len(names):,}")
-        shift.check_names(subject, version, *names, *needs)
-        if not subject or "" in names:
-            raise ValueError("a subject or an item needs a name")
-        order = tuple(filing_order(rule, names, filed))
+        shift = self._shift
+        terms = Terms.of(version, items, rule, needs)
+        shift.check_names(subject, *terms.names)
+        if not subject:
+            raise ValueError("a subject needs a name")
 
         def take(record: SubjectRecord) -> SubjectRecord:
-            record = record.for_version(version)
-            return evolve(record, rule=rule, items=order, needs=needs, lease=shift.new_lease())
+            return evolve(terms.apply(record), lease=shift.new_lease())
 
         def announce(board: Board) -> Board:
             working = {**board.log(shift.cycle).working, subject: shift.owner}
@@ -209,11 +206,12 @@ class Cycle:
         try:
             for report in self.outbox():
                 try:
-                    channel(report)
+                    blocking(channel(report))
                 except Exception as error:
                     if is_cancellation(error):
                         raise
-                    self._trouble = f"sending a report raised {type(error).__name__}"
+                    cause = error if isinstance(error, Misuse) else type(error).__name__
+                    self._trouble = f"a report was not sent ({cause})"
                     log(logging.ERROR, "a report was not sent", report.site, report.kind)
                 else:
                     self.acknowledge(report.id)
@@ -266,7 +264,7 @@ class Cycle:
             self._defer(subject)
             raise
         except RecordError as error:
-            leave(self._shift, subject, "invalid_configuration", _damaged(error))
+            leave(self._shift, subject, "invalid_configuration", _unusable(error))
             raise
 
     def _end(self, subject: str) -> None:
@@ -275,7 +273,7 @@ class Cycle:
         except LeaseError:
             self._defer(subject)
         except RecordError as error:
-            leave(self._shift, subject, "invalid_configuration", _damaged(error))
+            leave(self._shift, subject, "invalid_configuration", _unusable(error))
 
     def _defer(self, subject: str) -> None:
         """Another worker has the subject, so this cycle's work on it is not complete."""
@@ -291,24 +289,17 @@ class Cycle:
 
     def _crashed(self, subject: str, begun: Subject | None, error: Exception) -> ExitStatus:
         failure = failure_from(error, self._shift.policy, self._shift.clock())
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        # Until work begins, only the library has run, so the message is its own.
-        detail = (
-            f"{failure.detail} at {Path(frame.filename).name}:{frame.lineno}"
-            if begun
-            else str(error)
-        )
         if begun:
-            return begun.end(evolve(failure, detail=detail))
-        name = excerpt(str(subject), self._shift.secrets)
-        leave(
-            self._shift,
-            name,
-            "invalid_configuration",
-            Failure("invalid_configuration", detail=detail),
-        )
+            if not isinstance(error, Misuse):
+                frame = traceback.extract_tb(error.__traceback__)[-1]
+                where = f"{Path(frame.filename).name}:{frame.lineno}"
+                failure = evolve(failure, detail=f"{failure.detail} at {where}")
+            return begun.end(failure)
+        # Until work begins, only the library has run, so the message is its own.
+        failure = _unusable(error)
+        leave(self._shift, excerpt(str(subject), self._shift.secrets), failure.kind, failure)
         return ExitStatus.BLOCKED
 
 
-def _damaged(error: RecordError) -> Failure:
+def _unusable(error: Exception) -> Failure:
     return Failure("invalid_configuration", detail=str(error))

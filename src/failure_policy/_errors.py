@@ -1,6 +1,10 @@
-"""Errors of stored state. A caller's own mistake is a ValueError or a TypeError."""
+"""Errors of stored state, and the caller's own mistakes."""
 
 from __future__ import annotations
+
+
+class Misuse(ValueError, TypeError):
+    """A caller's mistake. The message is the library's own, so a report may show it."""
 
 
 class StateError(Exception):

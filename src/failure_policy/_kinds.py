@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NoReturn
 
+from ._errors import Misuse
+
 Reach = Literal["step", "provider", "host"]
 
 
@@ -126,6 +128,8 @@ def as_kind(kind: Kind | str) -> Kind:
     return BUILT_IN[kind]
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> ValueError:
+def unknown(what: str, name: object, known: Iterable[str]) -> Misuse:
     """The error for a name outside a fixed vocabulary."""
-    return ValueError(f"unknown {what} {name!r}; known: {', '.join(known)}")
+    # Anything but a word may be an error's text, passed by mistake, and a report may show this.
+    shown = f" {name!r}" if re.fullmatch(r"[\w.-]{0,40}", str(name)) else ""
+    return Misuse(f"unknown {what}{shown}; known: {', '.join(known)}")

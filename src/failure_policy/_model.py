@@ -103,20 +103,21 @@ class Rule:
     example: str = ""
     codes: tuple[str, ...] = field(default=(), converter=strings, kw_only=True)
 
-    def check(self) -> None:
-        """Raise ValueError if the rule matches nothing, everything, or not its own example."""
-        if not self.pattern:
-            if not self.codes:
-                raise ValueError("needs a pattern or codes")
-            return
-        try:
-            pattern = re.compile(self.pattern, re.IGNORECASE)
-        except re.error as error:
-            raise ValueError(f"the pattern is not a regular expression: {error}") from None
-        if pattern.search(""):
-            raise ValueError("the pattern matches empty text, so it would match every failure")
-        if self.example and not pattern.search(self.example):
-            raise ValueError("the pattern does not match its example")
+
+def check_rule(rule: Rule) -> None:
+    """Raise ValueError if the rule matches nothing, everything, or not its own example."""
+    if not rule.pattern:
+        if not rule.codes:
+            raise ValueError("needs a pattern or codes")
+        return
+    try:
+        pattern = re.compile(rule.pattern, re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(f"the pattern is not a regular expression: {error}") from None
+    if pattern.search(""):
+        raise ValueError("the pattern matches empty text, so it would match every failure")
+    if rule.example and not pattern.search(rule.example):
+        raise ValueError("the pattern does not match its example")
 
 
 @frozen

@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from ._errors import Misuse
 from ._kinds import Kind, unknown
 from ._model import Failure, Word
 
@@ -29,9 +30,9 @@ class Failed:
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.reason, str) or isinstance(self.reason, Kind):
-            raise TypeError("a reason is your own words; a Failure only leaves an item unjudged")
+            raise Misuse("a reason is your own words; a Failure only leaves an item unjudged")
         if not self.reason.strip():
-            raise ValueError("a failed item needs a reason")
+            raise Misuse("a failed item needs a reason")
 
 
 # An item with a Failure, or with no result at all, is unjudged.
@@ -49,8 +50,9 @@ class Outcome(Word):
 
 @frozen
 class Decision:
-    """The gate's answer.
+    """The gate's answer. It is true once the subject is ``decided``, whichever way.
 
+    :param outcome: ``"undecided"``, ``"passed"``, ``"failed"`` or ``"no_valid_item"``.
     :param winners: The earliest valid item or, under the other rules, all that passed.
     :param waiting_on: The unjudged items that matter, in filing order where there is one.
     """
@@ -62,6 +64,9 @@ class Decision:
     @property
     def decided(self) -> bool:
         return self.outcome is not Outcome.UNDECIDED
+
+    def __bool__(self) -> bool:
+        return self.decided
 
 
 def gate(
@@ -109,6 +114,8 @@ def filing_order(rule: str, items: Iterable[str], filed: Mapping[str, Any] | Non
         return list(items)
     if missing := [item for item in items if item not in filed]:
         raise ValueError(f"item {missing[0]!r} has no place in the filing order")
+    if any(isinstance(when, str) or when != when for when in filed.values()):  # "10" < "9"; NaN
+        raise ValueError("give the filing order as numbers or times")
     if rule == "earliest_valid" and len(set(filed.values())) < len(filed):
         raise ValueError("two items share a place in the filing order: break the tie")
     return sorted(filed, key=filed.__getitem__)

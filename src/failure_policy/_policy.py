@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import ge, gt
 
 from ._kinds import BUILT_IN, Kind, unknown
-from ._model import Rule
+from ._model import Rule, check_rule
 
 
 @frozen(kw_only=True)
@@ -71,7 +71,7 @@ class Policy:
         rules = tuple(rules)
         for rule in rules:
             try:
-                rule.check()
+                check_rule(rule)
             except ValueError as error:
                 raise ValueError(f"rule {rule.name!r}: {error}") from None
         new = (rule.kind for rule in rules if rule.kind not in (*BUILT_IN, *self.kinds))

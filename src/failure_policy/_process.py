@@ -30,10 +30,11 @@ def says_pending(tool: str, exit_code: int | None) -> bool:
     return tool == "command" and exit_code == ExitStatus.PENDING
 
 
-class _Stdin:
-    """This process's stdin, read only as fast as a command takes it, since it may never end."""
+class Input:
+    """A file descriptor, read only as fast as a command takes it, since it may never end."""
 
-    def __init__(self) -> None:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
         self._chunks: list[bytes] = []
         self._lock = threading.Lock()
 
@@ -50,7 +51,8 @@ class _Stdin:
         if position == len(self._chunks):
             with self._lock:  # an earlier attempt's feeder may still be waiting in `read`
                 if position == len(self._chunks):
-                    self._chunks.append(b"" if os.isatty(0) else os.read(0, 65_536))
+                    source = self._descriptor
+                    self._chunks.append(b"" if os.isatty(source) else os.read(source, 65_536))
         return self._chunks[position]
 
 
@@ -62,13 +64,13 @@ class Command:
     tool: str
     format: str
     policy: Policy
-    timeout: float | None = None
-    trusted: bool = True
-    zone: tzinfo | None = None
+    timeout: float | None
+    trusted: bool
+    zone: tzinfo | None
+    _stdin: Input = field(repr=False)
     exit_code: int | None = None
     stdout: bytes = field(default=b"", repr=False)
     stderr: bytes = field(default=b"", repr=False)
-    _stdin: _Stdin = field(factory=_Stdin, repr=False)
 
     @property
     def pending(self) -> bool:

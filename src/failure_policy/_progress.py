@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -47,6 +47,10 @@ class Step:
     in_doubt: bool = False  # true of an unrepeatable step from the moment that it begins
     permit: Permit | None = None
 
+    @property
+    def pending(self) -> bool:
+        return bool(self.tries) and self.tries[-1].next is Action.PENDING
+
     def tries_in(self, cycle: str) -> Tries:
         return next((tries for tries in self.tries if tries.cycle == cycle), Tries(cycle))
 
@@ -81,13 +85,20 @@ class SubjectRecord:
         if version == self.version:
             return self
         in_doubt = {key: step for key, step in self.steps.items() if step.in_doubt}
-        return SubjectRecord(version=version, steps=in_doubt)
+        return SubjectRecord(
+            version=version, rule=self.rule, items=self.items, needs=self.needs, steps=in_doubt
+        )
 
     def step(self, site: Site) -> Step:
         return self.steps.get(step_key(site)) or Step(site)
 
     def with_step(self, step: Step) -> SubjectRecord:
         return evolve(self, steps={**self.steps, step_key(step.site): step})
+
+    def answering(self, site: Site, cycle: str, kind: str, action: Action) -> SubjectRecord:
+        """Note what a step was told, where it made no attempt."""
+        step = self.step(site)
+        return self.with_step(step.noting(evolve(step.tries_in(cycle), kind=kind, next=action)))
 
     def without_step(self, site: Site) -> SubjectRecord:
         gone = step_key(site)
@@ -122,14 +133,25 @@ class SubjectRecord:
         filed = {item: place for place, item in enumerate(self.items)}
         return gate(self.rule, self.standings(), filed=filed)
 
+    def doubts(self) -> list[Site]:
+        """The unrepeatable steps of which nothing shows whether they took effect."""
+        return [step.site for step in self.steps.values() if step.in_doubt and not step.pending]
+
+    def unrecovered(self, cycle: str) -> Iterator[tuple[Site, Tries]]:
+        """The steps that failed in this cycle, or never reported on an item that is unjudged."""
+        judged = {*self.passed, *self.failed}
+        for step in self.steps.values():
+            tries = step.tries_in(cycle)
+            if tries.kind and not (tries.next is Action.RUN and step.site.item in judged):
+                yield step.site, tries
+
     def unfinished(self, cycle: str) -> str:
         """Why the subject's work is not complete: a kind, WITHHELD or PENDING. Empty if it is."""
-        steps = self.steps.values()
-        if kind := next(filter(None, (step.tries_in(cycle).kind for step in steps)), ""):
+        if kind := next((tries.kind for _, tries in self.unrecovered(cycle)), ""):
             return kind
         if not self.decision().decided:
             return WITHHELD
-        return PENDING if any(step.tries[-1].next is Action.PENDING for step in steps) else ""
+        return PENDING if any(step.pending for step in self.steps.values()) else ""
 
 
 # In capitals, so that no kind can have these names.

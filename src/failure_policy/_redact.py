@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
 from ._model import strings
@@ -27,13 +27,20 @@ _LABELLED = r"""(?ix)
 """
 
 
+def secret_values(secrets: Iterable[str]) -> tuple[str, ...]:
+    """Iterating over a mapping would give the secrets' names, and leave their values showing."""
+    return tuple(
+        filter(None, strings(secrets.values() if isinstance(secrets, Mapping) else secrets))
+    )
+
+
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Remove the given secret values, and anything shaped like a token, from text.
 
     A secret is also found when it is JSON-escaped or percent-encoded, and line by line.
     Redact first and shorten afterwards: half a secret is not recognised.
     """
-    lines = {line.strip() for secret in strings(secrets) for line in secret.splitlines()} - {""}
+    lines = {line.strip() for value in secret_values(secrets) for line in value.splitlines()} - {""}
     forms = {form for line in lines for form in (line, json.dumps(line)[1:-1], escape(line))}
     if forms:
         text = re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), _MARK, text)

@@ -31,28 +31,31 @@ class Site:
     host: str = field(default="", kw_only=True)
     discriminator: str = field(default="", kw_only=True)
 
-    def scope(self, kind: Kind) -> str:
-        """What a failure of this kind blocks: the item, subject, provider or host."""
-        if kind.scope == "provider" and self.provider:
-            return "provider"
-        if kind.scope == "host" and self.host:
-            return "host"
-        return "item" if self.item else "subject"
 
-    def place(self, scope: str) -> tuple[str, ...]:
-        """The names that identify this site within a scope."""
-        return {
-            "provider": (self.provider,),
-            "host": (self.host,),
-            "subject": (self.subject, self.step),
-            "item": (self.subject, self.item, self.step),
-        }[scope]
+def scope_of(site: Site, kind: Kind) -> str:
+    """What a failure of this kind blocks: the item, subject, provider or host."""
+    if kind.scope == "provider" and site.provider:
+        return "provider"
+    if kind.scope == "host" and site.host:
+        return "host"
+    return "item" if site.item else "subject"
 
-    def identity(self, kind: Kind) -> str:
-        """The blocker that this kind makes here. It never depends on an error's text."""
-        scope = self.scope(kind)
-        parts = (scope, *self.place(scope), kind, *filter(None, [self.discriminator]))
-        return "/".join(map(escape, parts))
+
+def place_of(site: Site, scope: str) -> tuple[str, ...]:
+    """The names that identify a site within a scope."""
+    return {
+        "provider": (site.provider,),
+        "host": (site.host,),
+        "subject": (site.subject, site.step),
+        "item": (site.subject, site.item, site.step),
+    }[scope]
+
+
+def identity_of(site: Site, kind: Kind) -> str:
+    """The blocker that this kind makes at a site. It never depends on an error's text."""
+    scope = scope_of(site, kind)
+    parts = (scope, *place_of(site, scope), kind, *filter(None, [site.discriminator]))
+    return "/".join(map(escape, parts))
 
 
 @frozen(kw_only=True)

@@ -9,6 +9,8 @@ from ._model import Failure, Word
 from ._policy import Policy
 
 MOST_ATTEMPTS = 2
+# These name a cause, but can strike a step that is half done. The other named causes refuse it.
+_MIDWAY = ("resource_exhausted", "missing_capability", "invalid_configuration", "run_limit_reached")
 
 
 class Action(Word):
@@ -32,10 +34,11 @@ def next_action(
     repeatable: bool = True,
     matches_help: bool = False,
 ) -> Action:
-    """Answer ``RUN``, ``RETRY``, ``CORRECT`` or ``STOP``.
+    """Answer ``RUN``, ``RETRY``, ``CORRECT``, ``IN_DOUBT`` or ``STOP``.
 
     :param failures: The failures of one step on one provider in this round or cycle, in order.
-    :param repeatable: False for a step that is not safe to repeat.
+    :param repeatable: False for a step that is not safe to repeat. It is ``IN_DOUBT`` unless the
+        failure shows that it was refused.
     :param matches_help: The call agrees with the command's help, so there is nothing to correct.
     """
     if not failures:
@@ -63,6 +66,8 @@ def after(
     """The same decision from counts, which include the failure just seen."""
     if kind == "malformed_call":
         return Action.STOP if matches_help or malformed > policy.corrections else Action.CORRECT
+    if not repeatable:
+        return Action.STOP if kind.names_cause and kind not in _MIDWAY else Action.IN_DOUBT
     confirm = kind.provider_down and policy.down_after > 1  # one 401 can be a token rotating
-    again = repeatable and attempts < MOST_ATTEMPTS and (confirm or not kind.names_cause)
+    again = attempts < MOST_ATTEMPTS and (confirm or not kind.names_cause)
     return Action.RETRY if again else Action.STOP

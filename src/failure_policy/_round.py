@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import field, frozen
 
 from ._breaker import Permit
-from ._calls import Clock, LocalBreaker, failure_from, utc_now
+from ._calls import Clock, LocalBreaker, blocking, failure_from, utc_now
 from ._exits import ExitStatus, all_down_line
 from ._model import Failure, Word, strings
 from ._outcome import Decision, Failed, Passed, Standing, gate
@@ -47,6 +47,7 @@ class Attempt:
 class RoundResult:
     """What a round came to.
 
+    :param ending: ``"published"``, ``"withheld"`` or ``"aborted"``.
     :param judged: The rows to post. Empty unless the round is published; never holds a Failure.
     :param unjudged: The items to run again, each with the kind that stopped it.
     :param down: The providers that are down, each with the kind that took it down.
@@ -148,7 +149,10 @@ class Round:
                 while permit := await asyncio.to_thread(self._admit, item):
                     started = self._clock()
                     try:
-                        result: Result | Exception = await call(item, permit.provider)
+                        begun = call(item, permit.provider)
+                        result: Result | Exception = (
+                            await begun if isinstance(begun, Awaitable) else begun
+                        )
                     except Exception as error:
                         result = error
                     await asyncio.to_thread(self._record, item, permit, started, result)
@@ -185,7 +189,7 @@ class Round:
         self, item: str, permit: Permit, started: datetime, result: Result | Exception
     ) -> None:
         error = result if isinstance(result, Exception) else None
-        standing = failure_from(error, self._policy, self._clock()) if error else result
+        standing = failure_from(error, self._policy, self._clock()) if error else blocking(result)
         if not isinstance(standing, (Passed, Failed, Failure)):
             raise TypeError(f"return Passed, Failed or a Failure, not {type(standing).__name__}")
         failure = standing if isinstance(standing, Failure) else None

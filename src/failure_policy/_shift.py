@@ -12,6 +12,7 @@ from ._blockers import Blockers
 from ._board import Board
 from ._breaker import Breaker, Outage, Permit
 from ._calls import Clock
+from ._errors import Misuse
 from ._ledger import AllowanceLedger
 from ._model import Failure
 from ._policy import Policy
@@ -37,9 +38,7 @@ class Shift:
     secrets: tuple[str, ...] = field(repr=False)
     board: Record[Board]
     ledger: AllowanceLedger
-    fleet: (
-        StoredBreaker | None
-    )  # without one, the breaker is the cycle's own and lives on the board
+    fleet: StoredBreaker | None  # without one, the cycle has its own breaker on the board
 
     def new_lease(self) -> Lease:
         return Lease(self.owner, self.clock() + self.lease_length)
@@ -48,11 +47,11 @@ class Shift:
         """Names are stored and shown as they are, so they are kept short and free of secrets."""
         for name in names:
             if not isinstance(name, str):
-                raise TypeError(f"a name is a string, not {type(name).__name__}")
+                raise Misuse(f"a name is a string, not {type(name).__name__}")
             if len(name) > _LONGEST_NAME:
-                raise ValueError(f"a name has at most {_LONGEST_NAME:,} characters")
+                raise Misuse(f"a name has at most {_LONGEST_NAME:,} characters")
             if any(secret in name for secret in self.secrets):
-                raise ValueError("a name holds one of the secrets")
+                raise Misuse("a name holds one of the secrets")
 
     def admit(self, provider: str) -> Permit | Outage:
         def note(board: Board) -> tuple[Board, Permit | Outage]:

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from ._blockers import Blockers, Hold
 from ._breaker import Outage
-from ._errors import LeaseError
+from ._errors import LeaseError, Misuse
 from ._kinds import Kind
 from ._model import Failure
 from ._outcome import Failed, Passed
@@ -31,6 +31,12 @@ IN_DOUBT = Failure(
     "human_review_hold",
     detail="A step that is not safe to repeat began, and nothing shows whether it took effect.",
 )
+_ABANDONED = {
+    Action.RUN: _LOST.detail,
+    Action.RETRY: "The extra attempt was never made.",
+    Action.CORRECT: "The call was never corrected.",
+    Action.INSTALL: "It can be installed, but never was.",
+}
 
 
 @frozen
@@ -80,7 +86,7 @@ class Steps:
         if step_key(site) in record.done:
             return Answer(Action.DONE)
         if seen.in_doubt:
-            return Answer(Action.IN_DOUBT)
+            return Answer(Action.PENDING if seen.pending else Action.IN_DOUBT)
         if tries.next is Action.RUN:
             self._fail(record, evolve(seen, permit=None), _LOST, matches_help=False)
             return self.start(site, repeatable=repeatable, matches_help=matches_help)
@@ -88,7 +94,7 @@ class Steps:
             return self.stop(site, Failure("malformed_call"), final=True)
         if tries.next is Action.STOP:
             return Answer(Action.STOP, Failure(self._kind(tries.kind)))
-        if self._held(record) and (
+        if self.held(record, site.item) and (
             not record.waits_on(site) or record.hold.last_cycle == tries.cycle
         ):
             return Answer(Action.HELD, Failure(self._kind(record.hold.kind)))
@@ -97,7 +103,7 @@ class Steps:
             and site.provider != seen.site.provider
             and not self._shift.policy.failover
         ):
-            raise ValueError("this policy never moves a failed step to another provider")
+            raise Misuse("this policy never moves a failed step to another provider")
         permit = self._shift.admit(site.provider) if site.provider else None
         if isinstance(permit, Outage):
             kind = self._kind(permit.kind)
@@ -128,9 +134,7 @@ class Steps:
         self._shift.tell(lambda blockers: blockers.clear(step.site), step.permit)
         tries = step.tries_in(self._shift.cycle)
         waiting = evolve(tries, attempts=tries.attempts - 1, kind="", next=Action.PENDING)
-        self.write(
-            lambda r: r.releasing(site).with_step(Step(step.site, step.tries).noting(waiting))
-        )
+        self.write(lambda r: r.releasing(site).with_step(evolve(step, permit=None).noting(waiting)))
         return Answer(Action.PENDING)
 
     def complete(self, step: Step, standing: Passed | Failed | None = None) -> None:
@@ -160,23 +164,29 @@ class Steps:
     ) -> Answer:
         """Block a step that made no attempt. Unless that is final, it may ask again."""
         self._shift.tell(self._blocking(site, failure))
+        action = Action.STOP if final else Action.HELD
 
         def note(record: SubjectRecord) -> SubjectRecord:
-            step = record.step(site)
-            tries = step.tries_in(self._shift.cycle)
-            tries = evolve(tries, kind=failure.kind, next=Action.STOP if final else Action.RETRY)
-            record = record.with_step(step.noting(tries))
+            record = record.answering(site, self._shift.cycle, failure.kind, action)
             return self._stopped(record, site, failure) if holds else record
 
         self.write(note)
         log(logging.WARNING, "step stopped", site, failure.kind)
         return Answer(Action.STOP, failure)
 
+    def block_abandoned(self, record: SubjectRecord) -> None:
+        """Work is ending, so a step that still waits on the caller will get no further."""
+        for site, tries in record.unrecovered(self._shift.cycle):
+            if (detail := _ABANDONED.get(tries.next)) and not record.step(site).in_doubt:
+                self._shift.tell(
+                    self._blocking(site, Failure(self._kind(tries.kind), detail=detail))
+                )
+
     def probe(self, call: Callable[[], Failure | None]) -> None:
         """Run a held subject's probe, once a cycle. A pass lifts the hold, but no blocker."""
         record, cycle = self.read(), self._shift.cycle
         hold = record.hold
-        if not (hold.site and self._held(record)) or hold.last_cycle == cycle:
+        if not (hold.site and self.held(record)) or hold.last_cycle == cycle:
             return
         tried = evolve(hold, cycles=hold.cycles + 1, last_cycle=cycle)
         self.write(lambda record: evolve(record, hold=tried))
@@ -199,18 +209,18 @@ class Steps:
             kind,
             attempts=tries.attempts,
             malformed=tries.malformed,
-            repeatable=not step.in_doubt and not self._held(record),
+            repeatable=not step.in_doubt,
             matches_help=matches_help,
         )
-        # A timeout does not say whether the step took effect; a named cause says that it did not.
-        in_doubt = step.in_doubt and not kind.names_cause
-        stops = action is Action.STOP and not in_doubt
-        self._shift.tell(self._blocking(site, failure) if stops else None, step.permit, failure)
+        if action is Action.RETRY and self.held(record, site.item):
+            action = Action.STOP
+        stops, in_doubt = action is Action.STOP, action is Action.IN_DOUBT
+        blocks = stops or (in_doubt and kind.names_cause)  # the doubt itself is reported at the end
+        self._shift.tell(self._blocking(site, failure) if blocks else None, step.permit, failure)
         ended = Step(site, step.tries, in_doubt).noting(evolve(tries, kind=kind, next=action))
         self.write(lambda r: (self._stopped(r, site, failure) if stops else r).with_step(ended))
-        action = Action.IN_DOUBT if in_doubt else action
         log(
-            logging.WARNING if stops else logging.INFO,
+            logging.WARNING if stops or in_doubt else logging.INFO,
             f"attempt failed, answered {action}",
             site,
             kind,
@@ -225,8 +235,8 @@ class Steps:
     def _stopped(self, record: SubjectRecord, site: Site, failure: Failure) -> SubjectRecord:
         return evolve(record, hold=record.hold.stopped(site, failure, self._shift.cycle))
 
-    def _held(self, record: SubjectRecord) -> bool:
-        return record.hold.holds(self._shift.cycle, self._shift.policy)
+    def held(self, record: SubjectRecord, item: str | None = None) -> bool:
+        return record.hold.holds(self._shift.cycle, item=item, policy=self._shift.policy)
 
     def _kind(self, name: str) -> Kind:
         return stored_kind(self._shift.policy, name)

@@ -12,8 +12,8 @@ from attrs import evolve
 from ._allowance import Grant
 from ._blockers import Hold, check_capability
 from ._board import Board
-from ._calls import failure_from
-from ._errors import StateError
+from ._calls import blocking, failure_from
+from ._errors import Misuse, StateError
 from ._exits import ExitStatus
 from ._model import Failure
 from ._outcome import Decision, Failed, Passed, Standing
@@ -90,21 +90,26 @@ class Subject:
         """The second half. On ``RETRY`` or ``CORRECT``, :meth:`start` the step again."""
         site = self._site(name, item)
         if not self._steps.running(site):
-            raise ValueError("the step has no attempt under way in this cycle: start it first")
+            raise Misuse("the step has no attempt under way in this cycle: start it first")
         return self._steps.report(site, _checked(result, item), matches_help=matches_help)
 
     def resolve(self, name: str, *, happened: bool, item: str = "") -> None:
-        """Say what became of a step that is in doubt. If it never happened, it may run again."""
+        """Say what became of an unrepeatable step that is in doubt or pending.
+
+        If it never happened, it may run again in a cycle in which it has not yet run.
+        """
         step = self._steps.read().step(self._site(name, item))
         if not step.in_doubt:
-            raise ValueError("the step is not in doubt")
+            raise Misuse("the step is not in doubt")
         # Finding out is no success of the provider or host, so only the step's blockers clear.
         own = evolve(step.site, provider="", host="")
         self._shift.tell(lambda blockers: blockers.clear(own))
         if happened:
             self._steps.write(lambda record: record.completing(own))
         else:
-            over = Step(step.site, step.tries).noting(evolve(step.tries[-1], next=Action.STOP))
+            last = step.tries[-1]
+            last = evolve(last, kind=last.kind or "unknown_error", next=Action.STOP)
+            over = Step(step.site, step.tries).noting(last)
             self._steps.write(lambda record: record.with_step(over))
 
     def require(
@@ -116,23 +121,27 @@ class Subject:
         action = check_capability(needed=needed, present=present, installable=installable)
         if action is Action.STOP:
             return self._steps.stop(site, Failure("missing_capability"), holds=False)
-        if present:
+        if action is Action.INSTALL:
+            cycle = self._shift.cycle
+            self._steps.write(lambda r: r.answering(site, cycle, "missing_capability", action))
+        elif present:
             self._passes(site, "missing_capability")
         return Answer(action)
 
     def consume(self, item: str, *, limit: int, attempt_id: str | None = None) -> Grant:
         """Charge one start of an item's code, once its sandbox is proven. Run it only if granted.
 
-        A spent allowance raises a blocker. A held subject grants nothing for its other items.
+        A spent allowance raises a blocker. A hold grants only the one start that it waits on.
 
         :param attempt_id: Names this start. By default every call is a new one.
         """
         site, key = self._site(CONSUME, item), f"{escape(self.name)}/{escape(item)}"
         self._require_item(item)
         self._shift.check_names(attempt_id or "")
-        hold = self._steps.read().hold
+        record = self._steps.read()
+        hold = record.hold
         if (
-            self.held
+            self._steps.held(record, item)
             and hold.site
             and (hold.site.item != item or hold.last_cycle == self._shift.cycle)
         ):
@@ -150,7 +159,7 @@ class Subject:
     def judge(self, item: str, standing: Passed | Failed) -> None:
         """Record an item's own result."""
         if not isinstance(standing, (Passed, Failed)):
-            raise TypeError("judge an item with Passed or Failed; a Failure leaves it unjudged")
+            raise Misuse("judge an item with Passed or Failed; a Failure leaves it unjudged")
         self._require_item(item)
         self._steps.judge(self._site("", item), standing)
 
@@ -166,7 +175,7 @@ class Subject:
     @property
     def held(self) -> bool:
         """Whether only the step that failed may run."""
-        return self._steps.read().hold.holds(self._shift.cycle, self._shift.policy)
+        return self._steps.held(self._steps.read())
 
     @property
     def data(self) -> Mapping[str, Any]:
@@ -177,7 +186,7 @@ class Subject:
         """Keep JSON values of your own with this version of the subject. They are not redacted."""
         text = json.dumps({**self._steps.read().data, **values}, allow_nan=False)
         if len(text) > _LARGEST_DATA:
-            raise ValueError("a subject's own data is at most 1 MiB of JSON")
+            raise Misuse("a subject's own data is at most 1 MiB of JSON")
         new = {name: value for name, value in json.loads(text).items() if name in values}
         self._steps.write(lambda record: evolve(record, data={**record.data, **new}))
 
@@ -187,7 +196,7 @@ class Subject:
         :param failure: What stopped the work outside any step, if something did.
         """
         record, shift = self._steps.read(), self._shift
-        doubts = [step.site for step in record.steps.values() if step.in_doubt]
+        doubts = record.doubts()
         # A hold that nothing renewed waits on a step that the caller no longer runs.
         hold = record.hold if record.hold.last_cycle == shift.cycle else Hold()
         kinds = (
@@ -199,6 +208,8 @@ class Subject:
         why = str(next(filter(None, kinds), ""))
         for site in doubts:
             shift.tell(shift.blocking(site, IN_DOUBT))
+        if not failure:  # otherwise that is why they were abandoned
+            self._steps.block_abandoned(record)
         leave(shift, self.name, why, failure)
         self._steps.write(lambda record: evolve(record, lease=None, hold=hold))
         return ExitStatus.of(blocked=why not in ("", PENDING), pending=bool(why))
@@ -215,9 +226,9 @@ class Subject:
         """Run the probe if the subject is held, and say whether work may proceed."""
 
         def call() -> Failure | None:
-            result = self._call(probe)
+            result = blocking(self._call(probe))
             if result is not None and not isinstance(result, Failure):
-                raise TypeError("a probe returns None or a Failure")
+                raise Misuse("a probe returns None or a Failure")
             return result
 
         self._steps.probe(call)
@@ -240,7 +251,7 @@ class Subject:
 
     def _require_item(self, item: str) -> None:
         if item not in self._steps.read().items:
-            raise ValueError(f"{item!r} is not among the items that the subject began with")
+            raise Misuse(f"{item!r} is not among the items that the subject began with")
 
 
 def leave(shift: Shift, subject: str, why: str, failure: Failure | None) -> None:
@@ -258,10 +269,10 @@ def leave(shift: Shift, subject: str, why: str, failure: Failure | None) -> None
 
 def _checked(result: Result, item: str) -> Result:
     """A stray False or CompletedProcess must not pass for success."""
-    if result is not None and not isinstance(result, (Passed, Failed, Pending, Failure)):
-        raise TypeError(
+    if blocking(result) is not None and not isinstance(result, (Passed, Failed, Pending, Failure)):
+        raise Misuse(
             f"a step returns None, Passed, Failed, Pending or a Failure, not {type(result)}"
         )
     if isinstance(result, (Passed, Failed)) and not item:
-        raise TypeError("only a step on an item can judge it: pass item=")
+        raise Misuse("only a step on an item can judge it: pass item=")
     return result

@@ -128,7 +128,7 @@ def run(options: Namespace) -> int:
     if not options.command:
         raise ValueError("give the command to run after --")
     policy = shared.policy_of(options)
-    command = shared.command_of(options, policy)
+    command = shared.command_of(options, policy, stdin="-")
     breaker = StoredBreaker(shared.store_of(options), policy) if policy.probes else None
 
     def attempt(_item: str, _provider: str) -> Passed | Failure:

@@ -6,7 +6,6 @@ import os
 import socket
 from argparse import Namespace
 from collections.abc import Callable
-from datetime import timedelta
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -69,7 +68,7 @@ def _cycle(options: Namespace) -> Cycle:
                 f"--secrets takes names of environment variables; number {place} is not set"
             )
     try:
-        lease = timedelta(seconds=shared.seconds(options.lease))
+        lease = shared.seconds(options.lease)
     except Exception:
         raise ValueError("--lease takes a number of seconds, up to a week") from None
     return Cycle(
@@ -104,6 +103,7 @@ def _standing(options: Namespace) -> Passed | Failed:
 def begin(cycle: Cycle, options: Namespace) -> int:
     """Begin work on a subject, and take its lease.
 
+    The version, rule, items and needs stay as they were unless you give them.
     A command after -- is a cheap probe, run only while the subject is held.
     Exits 0 only if there is work to do.
     """
@@ -115,7 +115,7 @@ def begin(cycle: Cycle, options: Namespace) -> int:
         version=options.subject_version,
         items=guardian_options.items_of(options),
         rule=options.rule,
-        needs=options.needs,
+        needs=guardian_options.needs_of(options),
         probe=probe,
     )
     if subject is None:
@@ -140,7 +140,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
     if not options.command:
         answer = subject.start(name, **where, **how)
         return _answer(answer) or ExitStatus.of(blocked=answer.action is Action.DONE)
-    command = shared.command_of(options, shared.policy_of(options))
+    command = shared.command_of(options, shared.policy_of(options), stdin=options.stdin)
     saves = {"stdout": options.save_stdout, "stderr": options.save_stderr}
     paths = {stream: Path(path) for stream, path in saves.items() if path}
     for path in paths.values():
@@ -167,7 +167,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
 
 @_verb
 def record(cycle: Cycle, options: Namespace) -> int:
-    """Record the result of an attempt that `step` gave leave for, or of a step in doubt."""
+    """Record the result of an attempt that `step` gave leave for, or of an unrepeatable step."""
     subject, policy = cycle.resume(options.subject), shared.policy_of(options)
     if options.happened or options.never_happened:
         subject.resolve(options.step, item=options.item, happened=options.happened)

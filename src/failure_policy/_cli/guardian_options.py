@@ -13,19 +13,16 @@ from .options import Parser
 
 
 def _begin(parser: Parser) -> None:
-    parser.add_argument(
-        "--subject-version", default="", metavar="TEXT", help="a new one starts afresh"
-    )
-    parser.add_argument("--rule", choices=RULES, default="all_must_pass")
+    parser.add_argument("--subject-version", metavar="TEXT", help="a new one starts afresh")
+    parser.add_argument("--rule", choices=RULES, help="for a new subject, all_must_pass")
     parser.add_argument(
         "--item",
         action="extend",
-        nargs="+",
-        default=[],
+        nargs="*",
         metavar="NAME[=FILED]",
         help="an item, with a whole number or a time that gives the filing order",
     )
-    parser.add_argument("--needs", action="append", default=[], metavar="CAPABILITY")
+    parser.add_argument("--needs", action="extend", nargs="*", metavar="CAPABILITY")
     shared.add_reading(parser)
     shared.add_timeout(parser)
 
@@ -47,6 +44,7 @@ def _step(parser: Parser) -> None:
     )
     parser.add_argument("--unrepeatable", action="store_true", help="it must not happen twice")
     shared.add_timeout(parser)
+    parser.add_argument("--stdin", metavar="FILE", help="the command's input, or -; default none")
     parser.add_argument(
         "--save-stdout", metavar="FILE", help="keep the last attempt's stdout there"
     )
@@ -139,7 +137,15 @@ def add(verbs: Any, run: Callable[[Namespace], int]) -> None:
     shared.add_policy(parser, "guardian")
 
 
-def items_of(options: Namespace) -> dict[str, object] | list[str]:
+def needs_of(options: Namespace) -> list[str] | None:
+    if options.needs is None:
+        return None
+    return [need.strip() for given in options.needs for need in given.split(",")]
+
+
+def items_of(options: Namespace) -> dict[str, object] | list[str] | None:
+    if options.item is None:
+        return None
     pairs = [item.rpartition("=") for item in options.item]
     if not any(marked for _, marked, _ in pairs) and options.item:
         return list(options.item)

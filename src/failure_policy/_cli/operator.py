@@ -9,7 +9,7 @@ from typing import Any
 from .._exits import ExitStatus, stamp
 from .._overview import overview
 from .._redact import printable
-from .._report import Report
+from .._report import Report, place_of
 from .._stored_breaker import StoredBreaker
 from . import options as shared
 from .printing import emit, table
@@ -26,7 +26,8 @@ def add_verbs(verbs: Any) -> None:
 
 def status(options: Namespace) -> int:
     """Show what is blocked, since when, why, what to change, and which allowances are used."""
-    seen = overview(shared.store_of(options))
+    store = shared.store_of(options)
+    seen = overview(store)
     sections: dict[str, list[dict[str, object]]] = {
         "blockers": [
             {
@@ -44,7 +45,7 @@ def status(options: Namespace) -> int:
                 "since": stamp(outage.since),
                 "kind": outage.kind,
                 "next_probe": _when(outage.until),
-                "resets": _when(outage.resets_at),
+                "resets_at": _when(outage.resets_at),
             }
             for provider, outage in seen.outages.items()
         ],
@@ -55,6 +56,8 @@ def status(options: Namespace) -> int:
     else:
         blocked = f"Open blockers: {len(seen.blockers)}" if seen.blockers else "No blocker is open"
         print(f"{blocked}. Unsent reports: {seen.unsent}.")
+        if not (seen.blockers or seen.damaged or store.keys()):
+            print("The store holds no records. If it should, check its URL.")
         for rows in filter(None, sections.values()):
             print()
             header = [name.upper().replace("_", " ") for name in rows[0]]
@@ -81,7 +84,7 @@ def reset(options: Namespace) -> int:
 def _what(report: Report) -> str:
     site = report.site
     return " ".join(
-        filter(None, (report.scope, "/".join(site.place(report.scope)), site.discriminator))
+        filter(None, (report.scope, "/".join(place_of(site, report.scope)), site.discriminator))
     )
 
 

@@ -15,7 +15,7 @@ from typing import Any, cast
 from .._config import load_policy
 from .._model import Evidence
 from .._policy import PRESETS, Policy
-from .._process import Command
+from .._process import Command, Input
 from .._readers.process import READERS, find_reader, read_process
 from .._stores.protocol import ShippedStore
 from .._stores.urls import open_store
@@ -131,7 +131,8 @@ def store_of(options: Namespace) -> ShippedStore:
     return open_store(options.store)
 
 
-def command_of(options: Namespace, policy: Policy) -> Command:
+def command_of(options: Namespace, policy: Policy, *, stdin: str | None = None) -> Command:
+    """By default it gets no stdin: that may be the list, or the script, that a shell is reading."""
     find_reader(options.tool, options.format)  # refuse a wrong name before anything runs
     trusted = not getattr(options, "untrusted", False)
     return Command(
@@ -142,6 +143,7 @@ def command_of(options: Namespace, policy: Policy) -> Command:
         options.timeout,
         trusted,
         options.zone,
+        Input(0 if stdin == "-" else os.open(stdin or os.devnull, os.O_RDONLY)),
     )
 
 

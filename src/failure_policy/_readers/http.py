@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby, islice
@@ -30,11 +31,11 @@ _BLOCKED = frozenset(
 
 
 def read_http(
-    *, status: int, headers: Mapping[str, str] | None = None, body: str | bytes | None = ""
+    *, status: int, headers: Mapping[str, str] | None = None, body: str | bytes | Json | None = ""
 ) -> Evidence:
-    """Read one HTTP response. ``body`` may be a document or a whole event stream."""
+    """Read one HTTP response. ``body`` is a document, parsed or not, or a whole event stream."""
     named = lower_headers(headers)
-    body = body or ""
+    body = json.dumps(body, default=str) if isinstance(body, (dict, list)) else body or ""
     if error_status := as_status(status):
         value = parse(body) if len(body) <= _LARGEST_ERROR else None
         return read_error(error_status, named, _prose(body) if value is None else value)
