@@ -137,6 +137,8 @@ def test_a_reset_on_a_line_of_its_own_belongs_to_the_message_before_it():
         "RangeError: Maximum call stack size exceeded",
         "error: recursion limit reached while expanding a macro",
         "error: call of overloaded 'f(int)' is ambiguous",
+        "AttributeError: module 'sdk' has no attribute 'RateLimitError'",
+        "ImportError: cannot import name 'AuthenticationError' from 'sdk'",
         "AssertionError: the rate limit should be 5",
     ],
 )

@@ -130,3 +130,8 @@ def test_the_request_that_an_error_quotes_is_never_read(wrap):
 def test_a_body_may_be_parsed_already():
     evidence = fp.read_http(status=429, body={"error": {"code": "insufficient_quota"}})
     assert "insufficient_quota" in evidence.codes
+
+
+def test_a_filtered_completion_under_an_error_status_is_a_refusal():
+    choice = {"finish_reason": "content_filter", "message": {"content": "Invalid API key"}}
+    assert http(400, {"choices": [choice]}).kind == "safety_refusal"

@@ -32,6 +32,7 @@ _STATUS = (
     r"|(?<![\w\]])\[([45]\d\d)\]|\bcode E([45]\d\d)\b"
 )
 _CODE_WORD = (
+    r"(?<!attribute ')(?<!name ')"  # Python quoting a name that it could not find
     r"(?<![\w/-])(?:[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]\w+(?:Error|Exception)|E[A-Z2]{4,})"
     r"(?![\w/]|\.\w)"
 )

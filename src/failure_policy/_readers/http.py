@@ -38,6 +38,8 @@ def read_http(
     body = json.dumps(body, default=str) if isinstance(body, (dict, list)) else body or ""
     if error_status := as_status(status):
         value = parse(body) if len(body) <= _LARGEST_ERROR else None
+        if "choices" in as_dict(value):  # Azure can send a filtered completion under a 400
+            value = _error_inside(as_dict(value)) or value
         return read_error(error_status, named, _prose(body) if value is None else value)
     # A page or a file that was fetched is content, whatever it looks like.
     if not named.get("content-type", "").startswith(("text/html", "text/plain")):

@@ -128,7 +128,8 @@ _LIMITS = (
 )
 
 _SHUT = (
-    r"(has been|is|was) (disabled|deactivated|suspended|banned|blocked|locked|restricted|on hold)"
+    r"(has been|is|was) (temporarily )?"
+    r"(disabled|deactivated|suspended|banned|blocked|locked|restricted|on hold)"
 )
 
 _RIGHTS = (
@@ -147,6 +148,8 @@ _RIGHTS = (
         rf"|account {_SHUT}"
         rf"|organization {_SHUT}"
         rf"|project {_SHUT}"
+        rf"|your user( id)? {_SHUT}"
+        r"|is disabled for (this|your) (repository|account|org)"
         r"|organization has disabled"
         r"|organization must be verified"
         r"|access (was|has been) (terminated|suspended)"
@@ -217,6 +220,7 @@ _CREDENTIALS = (
         r"|invalid (\w+ )?(credentials|subscription key|username or (password|token))"
         r"|invalid (access|bearer|auth|authentication|oauth|refresh|api) token"
         r"|bad credentials"
+        r"|credentials? (is|are) (invalid|not valid|incorrect)"
         r"|api[ _-]?key\S{0,40}( \S+)?"
         r" (is |was )?(not (valid|correct|recogni[sz]ed)|invalid|incorrect|reported as leaked)"
         r"|token (included in the request )?is (invalid|not valid|no longer valid|expired)"

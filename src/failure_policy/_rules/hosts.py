@@ -26,6 +26,7 @@ RULES = (
         r"|bad_alloc"
         r"|fork: (retry: |resource temporarily)"
         r"|pthread_create failed"
+        r"|cannot fork\b"
         r"|can't start new thread"
         r"|insufficient (system )?(resources|memory)"
         r"|killed signal terminated"
@@ -45,6 +46,7 @@ RULES = (
         r"|env: \S+ no such file"
         r"|spawn(sync)? \S+ enoent"
         r"|executable (file )?not found"
+        r"|not found or (is )?not executable"
         r"|not recognized as (an internal|the name)"
         r"|no module named"
         r"|cannot find (module|package ')"
@@ -135,6 +137,7 @@ GENERIC = (
         r"|(^|: )config(uration)? error\b"
         r"|(^|: )[a-z]+([_-][a-z]+)+ is not set\b"
         r"|(^|: )invalid url\b"
+        r"|cannot be parsed as a url"
         r"|(^|: )[a-z]+(_[a-z]+){2,} must be",
         "environment variable REGION is not set",
     ),

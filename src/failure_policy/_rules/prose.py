@@ -79,6 +79,7 @@ PROSE = (
         rf"|(request|image|pdf)( was| is)? too large{_END}"
         r"|input is too long for requested model"
         r"|unable to resize image"
+        r"|an image in the conversation exceeds"
         r"|model \S+ has hit a token limit!",
         "Prompt is too long",
     ),

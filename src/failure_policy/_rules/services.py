@@ -47,6 +47,7 @@ GENERIC = (
         "transport",
         r"(cannot|can't|could not|couldn't|unable to|failed to|error|trouble) connect(ing)?\b"
         r"|connection (was |has been )?(refused|error|failed|failure)"
+        r"|connection to .{0,80} (was )?refused"
         r"|establish a new connection"
         r"|(not|n't|unable to) resolve (host|proxy)"
         r"|name resolution"
@@ -77,7 +78,7 @@ GENERIC = (
         r"|tls (handshake|error|connect)"
         r"|ssl (handshake|error|connect)"
         r"|handshake(\(\))? fail"
-        r"|ssl certificate"
+        r"|ssl:? certificate"
         r"|ssl_(error|read|connect)"
         r"|local issuer certificate"
         r"|verify the first certificate",
@@ -88,7 +89,7 @@ GENERIC = (
         "timed_out",
         r"timed[ -]out"
         r"|\btime-?out (error|exceeded|expired|reached|after|waiting|occurred|while|was)"
-        r"|(request|read|idle|gateway|i/o|stream|connection|operation) time-?out"
+        r"|(request|read|idle|gateway|i/o|stream|connection|network|operation) time-?out"
         r"|deadline exceeded"
         r"|(response|stream) stalled"
         r"|response stopped arriving"
