@@ -39,6 +39,12 @@ def test_a_blockers_identity_is_its_scope_kind_and_step_never_its_text():
     ]
 
 
+def test_an_open_blocker_is_reported_once():
+    first = fp.Blockers().block(SITE, TIMEOUT, NOW)
+    sent = first.acknowledge(first.outbox[0].id)
+    assert sent.block(SITE, TIMEOUT, NOW).outbox == ()
+
+
 def test_discriminators_and_slashes_keep_blockers_apart():
     sites = [fp.Site("a/b", "c"), fp.Site("a", "b/c"), fp.Site("a", "b/c", discriminator="x")]
     assert len(blocked(*((site, TIMEOUT) for site in sites)).open) == 3

@@ -218,6 +218,14 @@ def test_a_lease_keeps_two_workers_apart_lapses_and_fences_its_loser(guardian):
     assert two.begin("b", items=["x"]).gate().outcome == "passed"
 
 
+def test_a_worker_cannot_write_while_the_one_that_overtook_it_is_still_working(guardian):
+    slow = guardian.new_cycle().begin("b", items=["x"])
+    taken = guardian.new_cycle(worker="two").begin("b")
+    with pytest.raises(fp.LeaseError):
+        slow.judge("x", fp.Failed("too late"))
+    assert taken.standings == {"x": None}
+
+
 def test_a_record_belongs_to_one_version_and_has_room_for_the_callers_data(guardian):
     first = guardian.new_cycle().begin("b", version="1", items=["x"])
     first.step("s", fp.Passed, item="x")
