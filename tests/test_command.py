@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -203,6 +204,23 @@ def test_the_whole_process_group_is_ended(tmp_path, ending):
             process.communicate(timeout=60)
             os.close(held)
             assert (process.returncode, reader.read()) == ((4, "began\n") if limit else (143, ""))
+
+
+@posix
+def test_a_signal_that_arrives_as_the_command_starts_still_ends_it(cli, monkeypatch):
+    popen, children = subprocess.Popen, []
+
+    def interrupted(*arguments, **options):
+        children.append(popen(*arguments, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return children[0]
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    try:
+        assert cli("run", "--", "tail", "-f", os.devnull)[0] == 143
+        assert children[0].returncode == -signal.SIGTERM
+    finally:
+        children[0].kill()
 
 
 @posix

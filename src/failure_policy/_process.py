@@ -7,8 +7,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from tempfile import TemporaryFile
 from typing import IO
@@ -99,24 +99,43 @@ class Command:
     def _run(self) -> None:
         # Files, not pipes: a grandchild that keeps a pipe open would hang the read.
         with TemporaryFile() as stdout, TemporaryFile() as stderr:
-            process = subprocess.Popen(
-                self.arguments,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
+            process = None
             try:
+                with _signals_deferred():  # until there is a process to end
+                    process = subprocess.Popen(
+                        self.arguments,
+                        bufsize=0,
+                        stdin=subprocess.PIPE,
+                        stdout=stdout,
+                        stderr=stderr,
+                        start_new_session=True,
+                    )
                 threading.Thread(target=self._stdin.feed, args=[process.stdin], daemon=True).start()
                 with suppress(subprocess.TimeoutExpired):
                     self.exit_code = process.wait(self.timeout)
             finally:
-                if self.exit_code is None:
+                if process and self.exit_code is None:
                     _end_group(process)
             stdout.seek(0)
             stderr.seek(0)
             self.stdout, self.stderr = stdout.read(), stderr.read()
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Handle SIGINT and SIGTERM only afterwards. A signal mask would be inherited by the child."""
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:
