@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._breaker import Breaker, Health
 from ._errors import RecordError
+from ._model import require_aware
 from ._policy import Policy
 
 if TYPE_CHECKING:
@@ -94,6 +95,5 @@ def _converter() -> Converter:
 
 def _aware(text: str, _: object) -> datetime:
     when = datetime.fromisoformat(text)
-    if when.tzinfo is None:
-        raise ValueError("no time zone")
+    require_aware(when)
     return when

@@ -230,7 +230,8 @@ class Cycle:
                     evolve(b, courier=None) if b.courier and b.courier.owner == shift.owner else b
                 )
             )
-            board, outages = shift.board.read(), shift.outages()
+            board = shift.board.read()
+            outages = shift.outages(board)
             return conclude(
                 board, shift.cycle, shift.policy, self._providers, outages, self._trouble
             )
@@ -264,7 +265,7 @@ class Cycle:
             self._defer(subject)
             raise
         except RecordError as error:
-            leave(self._shift, subject, "invalid_configuration", _unusable(error))
+            self._give_up(subject, error)
             raise
 
     def _end(self, subject: str) -> None:
@@ -273,7 +274,7 @@ class Cycle:
         except LeaseError:
             self._defer(subject)
         except RecordError as error:
-            leave(self._shift, subject, "invalid_configuration", _unusable(error))
+            self._give_up(subject, error)
 
     def _defer(self, subject: str) -> None:
         """Another worker has the subject, so this cycle's work on it is not complete."""
@@ -296,9 +297,13 @@ class Cycle:
                 failure = evolve(failure, detail=f"{failure.detail} at {where}")
             return begun.end(failure)
         # Until work begins, only the library has run, so the message is its own.
-        failure = _unusable(error)
-        leave(self._shift, excerpt(str(subject), self._shift.secrets), failure.kind, failure)
+        self._give_up(excerpt(str(subject), self._shift.secrets), error)
         return ExitStatus.BLOCKED
+
+    def _give_up(self, subject: str, error: Exception) -> None:
+        """Block a subject on the board alone, where its own record cannot be used."""
+        failure = _unusable(error)
+        leave(self._shift, subject, failure.kind, failure)
 
 
 def _unusable(error: Exception) -> Failure:

@@ -66,8 +66,8 @@ class Shift:
                 return shared
         return answer
 
-    def outages(self) -> dict[str, Outage]:
-        return (self.fleet or self._breaker(self.board.read())).outages
+    def outages(self, board: Board) -> dict[str, Outage]:
+        return (self.fleet or self._breaker(board)).outages
 
     def tell(
         self,

@@ -135,8 +135,7 @@ class Subject:
 
         :param attempt_id: Names this start. By default every call is a new one.
         """
-        site, key = self._site(CONSUME, item), f"{escape(self.name)}/{escape(item)}"
-        self._require_item(item)
+        site, key = self._item_site(CONSUME, item), f"{escape(self.name)}/{escape(item)}"
         self._shift.check_names(attempt_id or "")
         record = self._steps.read()
         hold = record.hold
@@ -160,8 +159,7 @@ class Subject:
         """Record an item's own result."""
         if not isinstance(standing, (Passed, Failed)):
             raise Misuse("judge an item with Passed or Failed; a Failure leaves it unjudged")
-        self._require_item(item)
-        self._steps.judge(self._site("", item), standing)
+        self._steps.judge(self._item_site("", item), standing)
 
     def gate(self) -> Decision:
         """Ask the gate. Its ``waiting_on`` lists the items that are worth running."""
@@ -202,7 +200,7 @@ class Subject:
         kinds = (
             failure and failure.kind,
             doubts and IN_DOUBT.kind,
-            self.held and record.hold.kind,
+            self._steps.held(record) and record.hold.kind,
             record.unfinished(shift.cycle),
         )
         why = str(next(filter(None, kinds), ""))
@@ -248,6 +246,12 @@ class Subject:
         return Site(
             self.name, step, item=item, provider=provider, host=host, discriminator=discriminator
         )
+
+    def _item_site(self, step: str, item: str) -> Site:
+        """A site that must be on an item, so an empty name is refused too."""
+        self._shift.check_names(step, item)
+        self._require_item(item)
+        return Site(self.name, step, item=item)
 
     def _require_item(self, item: str) -> None:
         if item not in self._steps.read().items:

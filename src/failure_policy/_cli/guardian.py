@@ -71,10 +71,11 @@ def _cycle(options: Namespace) -> Cycle:
         lease = shared.seconds(options.lease)
     except Exception:
         raise ValueError("--lease takes a number of seconds, up to a week") from None
+    options.policy = shared.policy_of(options)  # the verbs need it too, and a file is read once
     return Cycle(
         store,
         options.cycle,
-        policy=shared.policy_of(options),
+        policy=options.policy,
         providers=getattr(options, "providers", ()),
         secrets=[os.environ[name] for name in names],
         worker=options.worker or socket.gethostname(),
@@ -107,9 +108,7 @@ def begin(cycle: Cycle, options: Namespace) -> int:
     A command after -- is a cheap probe, run only while the subject is held.
     Exits 0 only if there is work to do.
     """
-    probe = (
-        shared.command_of(options, shared.policy_of(options)).attempt if options.command else None
-    )
+    probe = shared.command_of(options, options.policy).attempt if options.command else None
     subject = cycle.begin(
         options.subject,
         version=options.subject_version,
@@ -140,7 +139,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
     if not options.command:
         answer = subject.start(name, **where, **how)
         return _answer(answer) or ExitStatus.of(blocked=answer.action is Action.DONE)
-    command = shared.command_of(options, shared.policy_of(options), stdin=options.stdin)
+    command = shared.command_of(options, options.policy, stdin=options.stdin)
     saves = {"stdout": options.save_stdout, "stderr": options.save_stderr}
     paths = {stream: Path(path) for stream, path in saves.items() if path}
     for path in paths.values():
@@ -168,7 +167,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
 @_verb
 def record(cycle: Cycle, options: Namespace) -> int:
     """Record the result of an attempt that `step` gave leave for, or of an unrepeatable step."""
-    subject, policy = cycle.resume(options.subject), shared.policy_of(options)
+    subject, policy = cycle.resume(options.subject), options.policy
     if options.happened or options.never_happened:
         subject.resolve(options.step, item=options.item, happened=options.happened)
         return _say("resolved", "Ask for the step again: it will say whether to run it.")
@@ -196,7 +195,7 @@ def require(cycle: Cycle, options: Namespace) -> int:
     if not options.command:
         raise ValueError("give the command that checks for it after --")
     subject = cycle.resume(options.subject)
-    present = shared.command_of(options, shared.policy_of(options)).attempt() is None
+    present = shared.command_of(options, options.policy).attempt() is None
     return _answer(
         subject.require(
             options.capability, present=present, installable=options.installable, host=options.host

@@ -56,7 +56,7 @@ def status(options: Namespace) -> int:
     else:
         blocked = f"Open blockers: {len(seen.blockers)}" if seen.blockers else "No blocker is open"
         print(f"{blocked}. Unsent reports: {seen.unsent}.")
-        if not (seen.blockers or seen.damaged or store.keys()):
+        if not (any(sections.values()) or seen.damaged or store.keys()):
             print("The store holds no records. If it should, check its URL.")
         for rows in filter(None, sections.values()):
             print()

@@ -15,9 +15,10 @@ from .._errors import RecordError, StoreError
 from .protocol import ShippedStore, key_bytes, new_token
 
 _LOCK_SECONDS = 5
+_KEY = rb'"key":\s*("(?:[^"\\]|\\.)*")'
 # The data stands verbatim between "record": and the last brace, so any bytes survive.
 _FILE = re.compile(
-    rb'(?s)(?:\xef\xbb\xbf)?\s*\{\s*"key":\s*("(?:[^"\\]|\\.)*"),\s*"token":\s*"(\w+)",\s*"record":(.*)\}\s*'
+    rb"(?s)(?:\xef\xbb\xbf)?\s*\{\s*" + _KEY + rb',\s*"token":\s*"(\w+)",\s*"record":(.*)\}\s*'
 )
 
 
@@ -42,7 +43,7 @@ class FolderStore(ShippedStore):
         for path in self._folder.glob("*.json"):
             with suppress(FileNotFoundError, ValueError):  # purged meanwhile, or not a record
                 # Only the opening is needed, so a truncated record is still listed.
-                if found := re.search(rb'"key":\s*("(?:[^"\\]|\\.)*")', path.read_bytes()):
+                if found := re.search(_KEY, path.read_bytes()):
                     keys.append(json.loads(found[1]))
         return sorted(key for key in set(keys) if key.startswith(prefix))
 
@@ -65,9 +66,7 @@ class FolderStore(ShippedStore):
             raise StoreError(str(error)) from None
 
     def _write(self, key: str, data: bytes) -> None:
-        draft = (
-            self._folder / ".draft"
-        )  # one name, used under the lock, so a crash leaves no litter
+        draft = self._folder / ".draft"  # one name, used under the lock: a crash leaves no litter
         opening = f'{{"key": {json.dumps(key)},\n "token": "{new_token()}",\n "record":'
         with draft.open("wb") as file:
             file.write(opening.encode() + data + b"}\n")
