@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from failure_policy import _rules
-from failure_policy._kinds import KINDS
+from failure_policy._classify import rules as built_in
+from failure_policy._model.kinds import KINDS
 
 PAGE = Path(__file__).with_name("kinds.md")
 MARK = "<!-- The rest of this page is written by docs/tables.py. -->\n"
@@ -18,9 +18,9 @@ def page() -> str:
     yes = {True: "yes", False: "no"}
     kinds = [(f"`{k}`", yes[k.names_cause], yes[k.provider_down], k.scope, k.remedy) for k in KINDS]
     tiers = {
-        "specific": _rules.WORDINGS,
-        "generic": _rules.GENERIC_WORDINGS,
-        "last resort": _rules.TRAILERS,
+        "specific": built_in.WORDINGS,
+        "generic": built_in.GENERIC_WORDINGS,
+        "last resort": built_in.TRAILERS,
     }
     wordings = [
         (rule.name, tier, f"`{rule.kind}`", f"`` {rule.example} ``")
@@ -30,12 +30,12 @@ def page() -> str:
     codes = [
         (
             f"`{kind}`",
-            ", ".join(str(status) for status, named in _rules.STATUSES.items() if named == kind),
-            ", ".join(f"`{code}`" for code in _rules.SPECIFIC_CODES.get(kind, "").split()),
-            ", ".join(f"`{code}`" for code in _rules.GENERIC_CODES.get(kind, "").split()),
+            ", ".join(str(status) for status, named in built_in.STATUSES.items() if named == kind),
+            ", ".join(f"`{code}`" for code in built_in.SPECIFIC_CODES.get(kind, "").split()),
+            ", ".join(f"`{code}`" for code in built_in.GENERIC_CODES.get(kind, "").split()),
         )
         for kind in KINDS
-        if kind in _rules.SPECIFIC_CODES or kind in _rules.GENERIC_CODES
+        if kind in built_in.SPECIFIC_CODES or kind in built_in.GENERIC_CODES
     ]
     return (
         PAGE.read_text(encoding="utf-8").partition(MARK)[0]

@@ -10,13 +10,19 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 import failure_policy as fp
-from failure_policy._kinds import KINDS
-from failure_policy._rules import GENERIC_WORDINGS, WORDINGS
 from failure_policy.testing import failure
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 NOW = datetime(2026, 8, 13, 12, tzinfo=timezone.utc)
+KINDS = [
+    fp.REVIEW.kind(name)
+    for name in """not_authenticated quota_exhausted rate_limited permission_denied
+    model_unavailable request_too_large safety_refusal run_limit_reached missing_capability
+    invalid_configuration resource_exhausted runtime_check_failed human_review_hold
+    allowance_exhausted malformed_call timed_out transport overloaded server_error unknown_error
+    no_verdict""".split()
+]
 CAPTURES = [json.loads(line) for line in (FIXTURES / "captures.jsonl").read_bytes().splitlines()]
 
 LIMIT = "You've hit your session limit · resets 9:30pm (UTC)"
@@ -29,7 +35,7 @@ failures = st.sampled_from(KINDS).map(failure)
 # What an author who wants to stage an outage would write.
 hostile_text = st.lists(
     st.sampled_from(
-        [rule.example for rule in (*WORDINGS, *GENERIC_WORDINGS)]
+        [failure(kind).detail for kind in KINDS]
         + [LIMIT, REVOKED, "\n", "\nERROR: ", "\nError: ", '"', "\u2028", "\x1b[0m", "\ndata: "]
         + ['{"type":"result","is_error":true,"api_error_status":401}', '{"error":{"code":429}}']
     )
@@ -47,6 +53,10 @@ class Clock:
 
     def advance(self, **delta):
         self.now += timedelta(**delta)
+
+
+def instant(text):
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 def later(seconds):

@@ -5,36 +5,36 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._breaker import Breaker, Outage, Permit
-from ._classify import classify
-from ._errors import LeaseError, RecordError, StateError, StoreError
-from ._kinds import Kind
-from ._model import Evidence, Failure, Rule
-from ._policy import FLEET, GUARDIAN, REVIEW, Policy
+from ._classify.stages import classify
+from ._decisions.attempts import Action, next_action
+from ._decisions.breaker import Breaker, Outage, Permit
+from ._model.errors import LeaseError, Misuse, RecordError, StateError, StoreError
+from ._model.kinds import Kind
+from ._model.policy import FLEET, GUARDIAN, REVIEW, Policy
+from ._model.values import Evidence, Failure, Rule
 from ._readers.exceptions import read_exception
 from ._readers.http import read_http
 from ._readers.process import read_process
-from ._retry import Action, next_action
 
 if TYPE_CHECKING:
-    from ._allowance import Allowance, Grant
-    from ._blockers import Blockers, Hold, check_capability
-    from ._board import CycleResult
-    from ._calls import should_retry
-    from ._codec import from_data, to_data
     from ._config import load_policy
-    from ._cycle import Cycle
-    from ._exits import ExitStatus
-    from ._ledger import AllowanceLedger, StoredLedger
-    from ._outcome import Decision, Failed, Passed, gate
-    from ._redact import redact
-    from ._report import Report, Site
-    from ._round import Attempt, Round, RoundResult
-    from ._steps import Answer, Pending
-    from ._stored_breaker import StoredBreaker
-    from ._stores.protocol import Store
-    from ._stores.urls import open_store
-    from ._subject import Subject
+    from ._decisions.allowance import Allowance, Grant
+    from ._decisions.blockers import Blockers, Hold, check_capability
+    from ._decisions.exits import ExitStatus
+    from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
+    from ._decisions.reports import Report, Site
+    from ._guardian.board import CycleResult
+    from ._guardian.cycle import Cycle
+    from ._guardian.steps import Answer, Pending
+    from ._guardian.subject import Subject
+    from ._model.redaction import redact
+    from ._review.round import Attempt, Ending, Round, RoundResult
+    from ._running.calls import should_retry
+    from ._storage.breaker import StoredBreaker
+    from ._storage.codec import from_data, to_data
+    from ._storage.ledger import AllowanceLedger, StoredLedger
+    from ._storage.protocol import Store
+    from ._storage.urls import open_store
 
 __version__ = "0.1.0"
 
@@ -52,6 +52,7 @@ __all__ = [
     "Cycle",
     "CycleResult",
     "Decision",
+    "Ending",
     "Evidence",
     "ExitStatus",
     "Failed",
@@ -60,7 +61,9 @@ __all__ = [
     "Hold",
     "Kind",
     "LeaseError",
+    "Misuse",
     "Outage",
+    "Outcome",
     "Passed",
     "Pending",
     "Permit",
@@ -94,24 +97,24 @@ __all__ = [
 
 # A program that only classifies should not pay to import the drivers and stores.
 _ON_FIRST_USE = {
-    "_allowance": "Allowance Grant",
-    "_blockers": "Blockers Hold check_capability",
-    "_board": "CycleResult",
-    "_calls": "should_retry",
-    "_codec": "from_data to_data",
+    "_decisions.allowance": "Allowance Grant",
+    "_decisions.blockers": "Blockers Hold check_capability",
+    "_guardian.board": "CycleResult",
+    "_running.calls": "should_retry",
+    "_storage.codec": "from_data to_data",
     "_config": "load_policy",
-    "_cycle": "Cycle",
-    "_exits": "ExitStatus",
-    "_ledger": "AllowanceLedger StoredLedger",
-    "_outcome": "Decision Failed Passed gate",
-    "_redact": "redact",
-    "_report": "Report Site",
-    "_round": "Attempt Round RoundResult",
-    "_steps": "Answer Pending",
-    "_stored_breaker": "StoredBreaker",
-    "_stores.protocol": "Store",
-    "_stores.urls": "open_store",
-    "_subject": "Subject",
+    "_guardian.cycle": "Cycle",
+    "_decisions.exits": "ExitStatus",
+    "_storage.ledger": "AllowanceLedger StoredLedger",
+    "_decisions.gate": "Decision Failed Outcome Passed gate",
+    "_model.redaction": "redact",
+    "_decisions.reports": "Report Site",
+    "_review.round": "Attempt Ending Round RoundResult",
+    "_guardian.steps": "Answer Pending",
+    "_storage.breaker": "StoredBreaker",
+    "_storage.protocol": "Store",
+    "_storage.urls": "open_store",
+    "_guardian.subject": "Subject",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

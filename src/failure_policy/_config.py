@@ -11,9 +11,9 @@ from typing import Any
 
 from attrs import fields
 
-from ._kinds import BUILT_IN, Kind, unknown
-from ._model import Rule, check_rule
-from ._policy import PRESETS, Policy
+from ._model.kinds import BUILT_IN, Kind, unknown
+from ._model.policy import PRESETS, Policy
+from ._model.values import Rule, check_rule
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -20,8 +20,8 @@ import tenacity
 from http_errors import ERRORS
 
 import failure_policy as fp
-from failure_policy._attempt_log import read_lines
-from failure_policy._replay import replay
+from failure_policy._history.log import read_lines
+from failure_policy._history.replay import replay
 
 NOW = datetime(2026, 8, 13, tzinfo=timezone.utc)
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from .._errors import StateError
-from .._exits import ExitStatus
-from .._redact import printable
-from . import attempts, guardian, operator
+from .._decisions.exits import ExitStatus
+from .._model.errors import StateError
+from .._model.redaction import printable
+from . import classify, guardian, operator, replay, run
 from .options import Parser
 from .printing import discard_stdout
 
@@ -62,7 +62,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"failure-policy {__version__}")
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
-    for group in (attempts, guardian, operator):
+    for group in (classify, run, replay, guardian, operator):
         group.add_verbs(verbs)
     return parser
 

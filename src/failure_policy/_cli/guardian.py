@@ -10,16 +10,16 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from .._calls import utc_now
-from .._classify import classify
-from .._cycle import Cycle
-from .._errors import LeaseError, StateError
-from .._exits import ExitStatus
-from .._model import Failure
-from .._outcome import Failed, Passed
-from .._process import says_pending
-from .._retry import Action
-from .._steps import Answer, Pending, Result
+from .._classify.stages import classify
+from .._decisions.attempts import Action
+from .._decisions.exits import ExitStatus
+from .._decisions.gate import Failed, Passed
+from .._guardian.cycle import Cycle
+from .._guardian.steps import Answer, Pending, Result
+from .._model.errors import LeaseError, StateError
+from .._model.values import Failure
+from .._running.process import says_pending
+from .._storage.clock import utc_now
 from . import guardian_options
 from . import options as shared
 from .printing import NEXT, emit, facts

@@ -6,8 +6,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from .._attempt_log import instant
-from .._outcome import RULES
+from .._decisions.gate import RULES
+from .._history.log import instant
 from . import options as shared
 from .options import Parser
 

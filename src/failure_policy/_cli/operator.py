@@ -6,11 +6,11 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
-from .._exits import ExitStatus, stamp
-from .._overview import overview
-from .._redact import printable
-from .._report import Report, place_of
-from .._stored_breaker import StoredBreaker
+from .._decisions.exits import ExitStatus, stamp
+from .._decisions.reports import Report, place_of
+from .._guardian.overview import overview
+from .._model.redaction import printable
+from .._storage.breaker import StoredBreaker
 from . import options as shared
 from .printing import emit, table
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from .._config import load_policy
-from .._model import Evidence
-from .._policy import PRESETS, Policy
-from .._process import Command, Input
+from .._model.policy import PRESETS, Policy
+from .._model.values import Evidence
 from .._readers.process import READERS, find_reader, read_process
-from .._stores.protocol import ShippedStore
-from .._stores.urls import open_store
+from .._running.process import Command, Input
+from .._storage.protocol import ShippedStore
+from .._storage.urls import open_store
 
 _LONGEST_WAIT = 7 * 86_400
 

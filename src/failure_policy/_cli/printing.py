@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from .._exits import stamp
-from .._model import Failure
-from .._redact import printable
-from .._retry import Action
+from .._decisions.attempts import Action
+from .._decisions.exits import stamp
+from .._model.redaction import printable
+from .._model.values import Failure
 
 NEXT = {
     Action.RUN: "Make the attempt now, then record its result.",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import islice
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .streams import (
     Json,
     Stream,

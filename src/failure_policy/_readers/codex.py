@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .envelope import Envelope
 from .streams import CUT, Stream, as_text, blank, last_events, plain, tail
 from .text import answered, only_stderr

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .streams import as_dict, as_status, head
 
 _CODES = (

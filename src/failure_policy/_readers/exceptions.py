@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
-from .._model import Evidence, lower_headers
+from .._model.values import Evidence, lower_headers
 from . import claude
 from .http import read_error, read_http
 from .process import read_process

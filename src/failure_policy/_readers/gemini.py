@@ -6,7 +6,7 @@ import re
 
 from attrs import evolve
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .envelope import Envelope
 from .streams import Stream, as_dict, last_event, parse, plain, tail
 from .text import answered, only_stderr

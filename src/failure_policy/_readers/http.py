@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby, islice
 
-from .._model import Evidence, lower_headers
+from .._model.values import Evidence, lower_headers
 from .envelope import Envelope
 from .streams import (
     Json,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .envelope import Envelope
 from .http import plan_window
 from .streams import CUT, Stream, as_dict, last_event, last_events, plain, tail

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .envelope import Envelope
 from .streams import Stream, as_dict, as_text, last_events
 from .text import answered, only_stderr

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from .._kinds import unknown
-from .._model import Evidence
+from .._model.kinds import unknown
+from .._model.values import Evidence
 from . import claude, codex, gemini, opencode, pi, text
 from .streams import Stream
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._model import Evidence
+from .._model.values import Evidence
 from .streams import Stream, blank, tail
 
 

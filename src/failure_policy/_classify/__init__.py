@@ -1,0 +1,1 @@
+"""Turn Evidence into a Failure. `stages.py` has the order in which the rules are tried."""

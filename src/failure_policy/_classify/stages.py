@@ -1,0 +1,143 @@
+"""What a failure means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from .._model.policy import REVIEW, Policy
+from .._model.values import Evidence, Failure, Rule, require_aware
+from .._readers.envelope import Envelope
+from .._readers.streams import head, plain
+from . import matching
+from .diagnoses import from_result, from_stderr
+from .resets import find_reset
+
+_DEADLINE = Rule("deadline", "timed_out")
+_KILLED = Rule("killed", "timed_out")
+_UNRECOGNISED = Rule("unrecognised", "unknown_error")
+
+# SIGKILL, SIGALRM and SIGTERM, as subprocess and as a shell report them: how deadlines end runs.
+_ENDED = (-9, -14, -15, 137, 142, 143)
+_NEVER_RESETS = frozenset(
+    "not_authenticated permission_denied model_unavailable request_too_large safety_refusal "
+    "malformed_call".split()
+)
+
+
+class _Diagnosis(NamedTuple):
+    text: str
+    codes: Sequence[str] = ()
+    status: int | None = None
+    headers: Mapping[str, str] = {}
+    shown: str = ""  # what an operator may be told
+    outlived: bool = False  # a notice that a later error followed
+
+
+_NOTHING = _Diagnosis("")
+
+
+def classify(
+    evidence: Evidence, *, now: datetime, zone: tzinfo | None = None, policy: Policy = REVIEW
+) -> Failure | None:
+    """Say what kind of failure the evidence shows, or None for a success.
+
+    :param now: When the attempt ended. Reset times are relative to it.
+    :param zone: The zone of times that are printed without one. Without it they give no reset.
+    :param policy: The source of your own kinds and wordings. The presets all classify alike.
+    """
+    require_aware(now)
+    if not evidence.failed:
+        return None
+    rule, diagnosis = _explain(evidence, policy)
+    kind = policy.kind(rule.kind) if policy.kinds else rule.kind
+    resets_at = None
+    if kind not in _NEVER_RESETS and rule is not _UNRECOGNISED:
+        resets_at = find_reset(diagnosis.text, diagnosis.headers, now=now, zone=zone)
+    return Failure(
+        kind,
+        rule=rule.name,
+        status=diagnosis.status or matching.status_in(diagnosis.text),
+        resets_at=resets_at,
+        detail=diagnosis.shown,
+    )
+
+
+def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
+    exit_code = evidence.exit_code or 0
+    if evidence.timed_out or exit_code == 124:
+        return _DEADLINE, _NOTHING
+    rule, diagnosis = _last_recognised(evidence, policy)
+    # A killed process printed no closing diagnosis, unless it was dying for want of memory.
+    if (exit_code < 0 or exit_code in _ENDED) and rule.kind != "resource_exhausted":
+        return _KILLED if exit_code in _ENDED else _UNRECOGNISED, _NOTHING
+    return rule, diagnosis
+
+
+def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
+    passed_over = []
+    for diagnosis in _diagnoses(evidence, policy):
+        rule = _rule_for(diagnosis, policy)
+        if rule and not (diagnosis.outlived and rule.kind.provider_down):
+            return rule, diagnosis
+        passed_over.append(diagnosis)
+    for diagnosis in passed_over:
+        if rule := matching.TRAILERS.search(matching.normal(diagnosis.text)):
+            return rule, diagnosis
+    last = next((d for d in passed_over if d.shown), _Diagnosis("", status=evidence.status))
+    codes = evidence.codes
+    rule = matching.own_rule(policy.rules, codes, "") or matching.by_generic_code(codes)
+    return rule or _UNRECOGNISED, last
+
+
+def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
+    """Everything that may be read, the tool's last word first."""
+    result = _tool_line(evidence.result, policy) if evidence.result else None
+    status = evidence.status if (evidence.status or 0) >= 400 else None
+    if evidence.message or status or matching.by_specific_code(evidence.codes):
+        own = _opened(plain(head(evidence.message))) if evidence.message else result or _NOTHING
+        yield _Diagnosis(
+            own.text,
+            (*own.codes, *evidence.codes),
+            status or own.status,
+            {**own.headers, **evidence.headers},
+            own.shown or "".join(from_stderr(evidence.stderr)[0][:1]),
+        )
+    errors, notices = from_stderr(evidence.stderr)
+    yield from map(_opened, errors)
+    if result:
+        yield result
+    for notice, outlived in notices:
+        yield _opened(notice)._replace(outlived=outlived)
+
+
+def _opened(text: str) -> _Diagnosis:
+    """A message, with any envelope that it quotes opened."""
+    if "{" not in text:
+        return _Diagnosis(text, shown=text)
+    envelope = Envelope(text)
+    message = envelope.message
+    return _Diagnosis(message, envelope.codes, envelope.status, envelope.headers, message)
+
+
+def _tool_line(result: str, policy: Policy) -> _Diagnosis | None:
+    """The last message in result text that opens as a tool prints it, and that a rule knows."""
+    messages, short = from_result(result, policy.result_lines)
+    for message in messages:
+        if message[0].isspace():
+            continue
+        if short:
+            anchored = matching.opens_as_tool(policy.rules, message, alone=len(messages) == 1)
+        else:
+            anchored = matching.closes_with_error(message)
+        if anchored and _rule_for(diagnosis := _opened(message), policy):
+            whole = diagnosis.text if "{" in message else message.partition("\n")[0]
+            return diagnosis._replace(shown=whole)
+    return None
+
+
+def _rule_for(diagnosis: _Diagnosis, policy: Policy) -> Rule | None:
+    text, codes, status = diagnosis[:3]
+    own = matching.own_rule(policy.rules, codes, text) if policy.rules else None
+    return own or matching.built_in_rule(codes, text, status)

@@ -1,0 +1,95 @@
+"""The `classify` command."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from .._classify.stages import classify as classify_evidence
+from .._decisions.attempts import Action, next_action
+from .._history.log import instant, read_lines
+from .._model.policy import Policy
+from .._model.redaction import printable
+from .._model.values import Failure
+from .._storage.clock import utc_now
+from . import options as shared
+from .printing import NEXT, emit, facts
+
+
+def add_verbs(verbs: Any) -> None:
+    parser = shared.add_verb(
+        verbs, classify, "classify", "--tool claude --exit-code 1 --stdout out.txt"
+    )
+    parser.add_argument(
+        "log", nargs="?", metavar="LOG", help="a JSON Lines file of attempts; - for stdin"
+    )
+    shared.add_reading(parser, default_tool=None)
+    parser.add_argument("--exit-code", type=int, metavar="N")
+    shared.add_output(parser)
+    parser.add_argument(
+        "--timed-out", action="store_true", help="you ended the attempt at a deadline"
+    )
+    shared.add_untrusted(parser)
+    parser.add_argument(
+        "--now", metavar="TIME", help="when it happened, such as 2026-08-13T12:00:00Z"
+    )
+    shared.add_policy(parser, "review")
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object for each attempt"
+    )
+
+
+def classify(options: Namespace) -> int:
+    """Say what kind of failure an attempt was, and what to do next.
+
+    Give one attempt with --tool and --exit-code, or a LOG of them. With neither --stdout
+    nor --stderr, the attempt's stdout is read from stdin. It exits 0 whatever the kind.
+    """
+    policy = shared.policy_of(options)
+    now = instant(options.now) if options.now else utc_now()
+    if options.log:
+        if options.tool or options.exit_code is not None:
+            raise ValueError(
+                "give a LOG, or one attempt with --tool, --exit-code and --stdout FILE"
+            )
+        with shared.open_input(options.log) as file:
+            for line in read_lines(file):
+                failure = line.failure(policy, line.when(now), options.zone)
+                answer = {
+                    "line": line.number,
+                    "id": line.label("id", "") or None,
+                    **_answer(failure, policy),
+                }
+                if options.json:
+                    emit(**answer)
+                else:
+                    shown = (
+                        answer[name] or "-" for name in ("kind", "rule", "resets_at", "action")
+                    )
+                    print(printable("  ".join(map(str, (answer["id"] or line.number, *shown)))))
+        return 0
+    if not options.tool or (options.exit_code is None and not options.timed_out):
+        raise ValueError("give --tool and --exit-code, or a LOG of attempts")
+    if not (options.stdout or options.stderr or sys.stdin.isatty()):
+        options.stdout = "-"
+    evidence = shared.evidence_of(options)
+    answer = _answer(classify_evidence(evidence, now=now, zone=options.zone, policy=policy), policy)
+    if options.json:
+        emit(**answer)
+    else:
+        for name, value in answer.items():
+            if value:
+                print(f"{name + ':':11}{printable(str(value))}")
+    return 0
+
+
+def _answer(failure: Failure | None, policy: Policy) -> dict[str, object]:
+    action = next_action(policy, [failure]) if failure else Action.DONE
+    return {
+        **facts(failure),
+        "kind": failure.kind if failure else "ok",
+        "action": action,
+        "next": NEXT[action],
+        "remedy": failure and failure.kind.remedy,
+    }

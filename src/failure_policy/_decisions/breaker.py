@@ -1,0 +1,171 @@
+"""The per-provider breaker.
+
+A provider is up, with a streak of counted failures, or down. Every counted failure advances its
+*generation*, and a permit carries the generation that it was given in. A failure under an older
+permit overlapped one that is already counted, so it is not counted again.
+
+    state  event                                  effect
+    any    malformed call                         none
+    up     counted failure, current permit        streak + 1; down at the policy's threshold
+    up     success, or another kind of failure    streak = 0
+    down   admit when a probe is due              a probe; the next is due after a lease
+    down   a probe's success                      up
+    down   any other success                      a probe is due at once
+    down   a probe's counted failure              the next probe waits for a longer cooldown
+
+Only a policy with `probes` has the last four rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from attrs import evolve, field, frozen
+
+from .._model.policy import Policy
+from .._model.values import Failure, require_aware, strings
+
+
+@frozen
+class Permit:
+    """Leave for one attempt on a provider. Hand it back with the result."""
+
+    provider: str
+    generation: int = 0
+    probe: bool = False
+
+
+@frozen(kw_only=True)
+class Outage:
+    """Why a provider is down, and until when.
+
+    :param until: When the next probe is allowed. None means the end of the round or cycle.
+    :param resets_at: What the provider last said.
+    """
+
+    kind: str
+    since: datetime
+    until: datetime | None = None
+    resets_at: datetime | None = None
+
+
+@frozen(kw_only=True)
+class Health:
+    generation: int = 0
+    streak: int = 0
+    streak_is_named: bool = False
+    outage: Outage | None = None
+
+
+_FRESH = Health()
+
+
+@frozen
+class Breaker:
+    """Which providers are down. Each method that changes it returns a new one."""
+
+    policy: Policy = field(repr=False)
+    _health: Mapping[str, Health] = field(factory=dict)
+
+    def admit(self, provider: str, now: datetime) -> tuple[Breaker, Permit | None]:
+        """Ask to make an attempt. The permit is None while the provider is down."""
+        health = self._health.get(provider, _FRESH)
+        if health.outage is None:
+            return self, Permit(provider, health.generation)
+        if not self._probe_due(health.outage, now):
+            return self, None
+        lease = now + timedelta(seconds=self.policy.probe_lease)
+        leased = evolve(health, outage=evolve(health.outage, until=lease))
+        return self._with(provider, leased), Permit(provider, health.generation, probe=True)
+
+    def record(self, permit: Permit | None, failure: Failure | None, now: datetime) -> Breaker:
+        """Report an attempt; ``failure`` is None on success. No permit means no change."""
+        if permit is None or (failure and failure.kind == "malformed_call"):
+            return self
+        health = self._health.get(permit.provider, _FRESH)
+        if health.outage is None:
+            changed = self._while_up(health, permit, failure, now)
+        elif self.policy.probes:
+            changed = self._while_down(health, health.outage, permit, failure, now)
+        else:
+            changed = health
+        return self if changed is health else self._with(permit.provider, changed)
+
+    def status(self, provider: str) -> Outage | None:
+        """Why a provider is down, or None while it is up."""
+        return self._health.get(provider, _FRESH).outage
+
+    @property
+    def outages(self) -> dict[str, Outage]:
+        """Every provider that is down."""
+        return {name: health.outage for name, health in self._health.items() if health.outage}
+
+    def all_down(self, providers: Iterable[str], now: datetime) -> bool:
+        """Whether none of these providers would get a permit. An empty list is a ValueError."""
+        outages = [self.status(provider) for provider in strings(providers)]
+        if not outages:
+            raise ValueError("name at least one provider")
+        return all(outage and not self._probe_due(outage, now) for outage in outages)
+
+    def reset(self, provider: str) -> Breaker:
+        """Put a provider back up, for an operator who has removed the cause."""
+        if provider not in self._health:
+            return self
+        return self._with(provider, Health(generation=self._health[provider].generation + 1))
+
+    def _while_up(
+        self, health: Health, permit: Permit, failure: Failure | None, now: datetime
+    ) -> Health:
+        if failure is None or not (threshold := self._threshold(failure)):
+            return evolve(health, streak=0) if health.streak else health
+        if permit.generation != health.generation:
+            return health
+        require_aware(now)
+        named = failure.kind.provider_down
+        streak = 1 + (health.streak if health.streak_is_named == named else 0)
+        return Health(
+            generation=health.generation + 1,
+            streak=streak,
+            streak_is_named=named,
+            outage=self._outage(failure, now, now) if streak >= threshold else None,
+        )
+
+    def _while_down(
+        self, health: Health, outage: Outage, permit: Permit, failure: Failure | None, now: datetime
+    ) -> Health:
+        due = outage.until or now
+        if failure is None:
+            if permit.probe:
+                return Health(generation=health.generation + 1)
+            return evolve(health, outage=evolve(outage, until=now)) if now < due else health
+        if not (
+            permit.probe and permit.generation == health.generation and self._threshold(failure)
+        ):
+            return health
+        later = self._outage(failure, outage.since, now)
+        later = evolve(later, until=max(later.until or due, due))  # no reset shortens a lease
+        return evolve(health, generation=health.generation + 1, outage=later)
+
+    def _threshold(self, failure: Failure) -> int:
+        """How many such failures in a row take a provider down; 0 if they never do."""
+        if failure.kind.provider_down:
+            return self.policy.down_after
+        return self.policy.unknown_after if failure.kind == "unknown_error" else 0
+
+    def _outage(self, failure: Failure, since: datetime, now: datetime) -> Outage:
+        policy, until = self.policy, None
+        if policy.probes:
+            least = policy.cooldown_named if failure.kind.names_cause else policy.cooldown_unnamed
+            grown = (now - since).total_seconds() * policy.cooldown_share
+            until = now + timedelta(seconds=min(max(least, grown), policy.cooldown_max))
+            # Stated resets are often too late, so one may only bring the probe forward.
+            if failure.resets_at and now < failure.resets_at < until:
+                until = failure.resets_at
+        return Outage(kind=failure.kind, since=since, until=until, resets_at=failure.resets_at)
+
+    def _probe_due(self, outage: Outage, now: datetime) -> bool:
+        return self.policy.probes and now >= (outage.until or outage.since)
+
+    def _with(self, provider: str, health: Health) -> Breaker:
+        return Breaker(self.policy, {**self._health, provider: health})

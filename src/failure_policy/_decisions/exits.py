@@ -1,0 +1,46 @@
+"""What a driver is told: an exit status and a last line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from enum import IntEnum
+
+from .._model.policy import Policy, stored_kind
+from .._model.redaction import printable
+from .breaker import Outage
+
+
+class ExitStatus(IntEnum):
+    """How a round or cycle ended. 1 and 2 stay for crashes and usage errors."""
+
+    OK = 0  #: The work completed.
+    ALL_DOWN = 3  #: Every provider is down.
+    BLOCKED = 4  #: Something is blocked or withheld.
+    PENDING = 75  #: Nothing is wrong, but something has yet to settle.
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    @classmethod
+    def of(
+        cls, *, all_down: bool = False, blocked: bool = False, pending: bool = False
+    ) -> ExitStatus:
+        """The status that takes precedence."""
+        if all_down:
+            return cls.ALL_DOWN
+        return cls.BLOCKED if blocked else cls.PENDING if pending else cls.OK
+
+
+def all_down_line(policy: Policy, outages: Mapping[str, Outage]) -> str:
+    """Name each cause in the words that driving workers match."""
+    causes = (
+        f"{provider}: {stored_kind(policy, outage.kind).phrase}"
+        + (f", resets {stamp(outage.resets_at)}" if outage.resets_at else "")
+        for provider, outage in outages.items()
+    )
+    return printable(f"aborted: every provider is down ({'; '.join(causes)})")
+
+
+def stamp(when: datetime) -> str:
+    return f"{when.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,1 @@
+"""The vocabulary that every other layer uses: kinds, values, policies, errors and redaction."""

@@ -1,0 +1,100 @@
+"""A policy is a value: thresholds, plus the caller's own kinds and wordings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import evolve, field, frozen
+from attrs.validators import ge, gt
+
+from .kinds import BUILT_IN, Kind, unknown
+from .values import Rule, check_rule
+
+
+@frozen(kw_only=True)
+class Policy:
+    """Every threshold and wording that a decision depends on. Start from a preset and extend it.
+
+    :param down_after: Provider-down failures in a row that take a provider down. Above 1,
+        such a failure gets one confirming attempt.
+    :param unknown_after: The same for ``unknown_error``; 0 means never.
+    :param corrections: How often a malformed call is answered "correct the call".
+    :param failover: Whether a step that failed on a down provider moves to another.
+    :param result_lines: The most non-blank lines of result text that are read.
+    :param hold_after: Cycles stopped by one cause before a subject is held.
+    :param probes: Whether a down provider is ever tried again.
+    :param probe_lease: Seconds between two probes, at the least.
+    :param cooldown_share: The share of an outage's age to wait before the next probe.
+    :param cooldown_named: The least such wait, in seconds, when the cause is named.
+    :param cooldown_unnamed: The least when it is not.
+    :param cooldown_max: The most.
+    """
+
+    down_after: int = field(default=2, validator=ge(1))
+    unknown_after: int = field(default=0, validator=ge(0))
+    corrections: int = field(default=0, validator=ge(0))
+    failover: bool = True
+    result_lines: int = field(default=6, validator=ge(0))
+    hold_after: int = field(default=2, validator=ge(1))
+    probes: bool = False
+    probe_lease: float = field(default=10, validator=gt(0))
+    cooldown_share: float = field(default=0.1, validator=ge(0))
+    cooldown_named: float = field(default=60, validator=ge(0))
+    cooldown_unnamed: float = field(default=10, validator=ge(0))
+    cooldown_max: float = field(default=300, validator=ge(0))
+    kinds: tuple[Kind, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+    def kind(self, name: str) -> Kind:
+        """The kind of that name, as this policy defines it."""
+        known = {**BUILT_IN, **{str(kind): kind for kind in self.kinds}}
+        if name in known:
+            return known[name]
+        if isinstance(name, Kind):
+            return name
+        raise unknown("kind", name, known)
+
+    def extend(
+        self,
+        *,
+        kinds: Iterable[Kind] = (),
+        rules: Iterable[Rule] = (),
+        remedies: Mapping[str, str] | None = None,
+        phrases: Mapping[str, str] | None = None,
+        **thresholds: Any,
+    ) -> Policy:
+        """A new policy with these additions. New rules are tried before all others.
+
+        ``remedies`` and ``phrases`` reword kinds by name. Any other keyword sets a threshold.
+        """
+        rules = tuple(rules)
+        for rule in rules:
+            try:
+                check_rule(rule)
+            except ValueError as error:
+                raise ValueError(f"rule {rule.name!r}: {error}") from None
+        new = (rule.kind for rule in rules if rule.kind not in (*BUILT_IN, *self.kinds))
+        policy = evolve(
+            self, kinds=(*self.kinds, *new, *kinds), rules=rules + self.rules, **thresholds
+        )
+        for trait, wordings in (("remedy", remedies), ("phrase", phrases)):
+            for name, words in (wordings or {}).items():
+                reworded = Kind(name, **{**vars(policy.kind(name)), trait: words})
+                policy = evolve(policy, kinds=(*policy.kinds, reworded))
+        return policy
+
+
+REVIEW = Policy()
+GUARDIAN = Policy(down_after=1, corrections=3, failover=False)
+FLEET = Policy(unknown_after=4, probes=True)
+
+PRESETS = {"review": REVIEW, "guardian": GUARDIAN, "fleet": FLEET}
+
+
+def stored_kind(policy: Policy, name: str) -> Kind:
+    """A kind that stored state names. It may be one that only its writer knows."""
+    try:
+        return policy.kind(name)
+    except ValueError:
+        return Kind(name)

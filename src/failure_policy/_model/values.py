@@ -1,0 +1,139 @@
+"""The vocabulary: what was observed, how it is read, and what it means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import Any
+
+from attrs import field, frozen
+
+from .kinds import Kind, as_kind
+
+
+class Word(str, Enum):
+    """An enum whose members print, and compare, as their values."""
+
+    def __str__(self) -> str:
+        return str.__str__(self)
+
+
+def strings(values: Iterable[str]) -> tuple[str, ...]:
+    """A tuple of strings. A lone string is one value, not its letters."""
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def require_aware(now: datetime) -> None:
+    if now.utcoffset() is None:
+        raise ValueError("now needs a time zone, such as datetime.now(timezone.utc)")
+
+
+def _text(value: object) -> str:
+    """Parsed fields are often absent, or of another type than their vendor documents."""
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return "" if value is None else str(value)
+
+
+def _status(value: int | str | None) -> int | None:
+    return (
+        int(value)
+        if isinstance(value, int) or (isinstance(value, str) and value.isdecimal())
+        else None
+    )
+
+
+def _codes(values: Iterable[object] | None) -> tuple[str, ...]:
+    return tuple(filter(None, map(_text, [values] if isinstance(values, str) else values or ())))
+
+
+def lower_headers(headers: Any) -> dict[str, str]:
+    """Any client's header object as a plain dict."""
+    pairs = headers.items() if hasattr(headers, "items") else ()
+    return {_text(name).lower(): _text(value) for name, value in pairs}
+
+
+@frozen(kw_only=True)
+class Evidence:
+    """What one attempt left behind, with its text sorted by who wrote it.
+
+    The readers build it. Build it yourself from fields that you have already parsed.
+    No text shows in its ``repr``.
+
+    :param is_error: The tool's own error flag or terminal error event.
+    :param timed_out: The caller ended the attempt at a deadline.
+    :param status: The HTTP status, where one is known.
+    :param codes: The vendor's error codes, innermost first.
+    :param message: The tool's own final diagnosis.
+    :param stderr: The tool's own log, which is read from the end.
+    :param result: Text that may be the tool's or a model's. Only anchored wordings read it.
+    """
+
+    is_error: bool = False
+    exit_code: int | None = None
+    timed_out: bool = False
+    status: int | None = field(default=None, converter=_status)
+    codes: tuple[str, ...] = field(default=(), converter=_codes, repr=False)
+    headers: Mapping[str, str] = field(factory=dict, converter=lower_headers, repr=False)
+    message: str = field(default="", converter=_text, repr=False)
+    stderr: str = field(default="", converter=_text, repr=False)
+    result: str = field(default="", converter=_text, repr=False)
+
+    @property
+    def failed(self) -> bool:
+        """Whether there is a structured failure signal. Without one, no text is read."""
+        return bool(self.is_error or self.exit_code or self.timed_out or (self.status or 0) >= 400)
+
+
+@frozen
+class Rule:
+    """A family of messages that all mean one kind.
+
+    :param pattern: A regular expression, matched in any letter case: anywhere in a tool's own
+        diagnosis, but only at the start of a line in result text.
+    :param example: A short message that the pattern matches.
+    :param codes: Vendor error codes that mean the same.
+    """
+
+    name: str
+    kind: Kind = field(converter=as_kind)
+    pattern: str = ""
+    example: str = ""
+    codes: tuple[str, ...] = field(default=(), converter=strings, kw_only=True)
+
+
+def check_rule(rule: Rule) -> None:
+    """Raise ValueError if the rule matches nothing, everything, or not its own example."""
+    if not rule.pattern:
+        if not rule.codes:
+            raise ValueError("needs a pattern or codes")
+        return
+    try:
+        pattern = re.compile(rule.pattern, re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(f"the pattern is not a regular expression: {error}") from None
+    if pattern.search(""):
+        raise ValueError("the pattern matches empty text, so it would match every failure")
+    if rule.example and not pattern.search(rule.example):
+        raise ValueError("the pattern does not match its example")
+
+
+@frozen
+class Failure:
+    """An operational failure. It is never a judgement of an item.
+
+    :func:`classify` returns one. Declare your own as ``Failure("no_verdict")``.
+
+    :param rule: The name of the rule that matched.
+    :param resets_at: When the limit lifts, if the output determines it.
+    :param detail: The tool's own diagnosis. It is **not redacted** until it enters a report,
+        so it is left out of ``repr`` and of stored data.
+    """
+
+    kind: Kind = field(converter=as_kind)
+    rule: str = field(default="declared", kw_only=True)
+    status: int | None = field(default=None, kw_only=True)
+    resets_at: datetime | None = field(default=None, kw_only=True)
+    detail: str = field(default="", kw_only=True, repr=False, eq=False)

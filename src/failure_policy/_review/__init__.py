@@ -1,0 +1,1 @@
+"""A review bot's round."""

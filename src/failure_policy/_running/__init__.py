@@ -1,0 +1,1 @@
+"""Run the caller's functions and processes: the attempt loop, clocks and logging."""

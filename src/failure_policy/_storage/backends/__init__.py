@@ -1,0 +1,1 @@
+"""The stores that ship. Each loads its driver only when it is opened."""

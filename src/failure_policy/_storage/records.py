@@ -1,0 +1,122 @@
+"""The update loop: load, change, swap, and again if another writer came first."""
+
+from __future__ import annotations
+
+import json
+import random
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from .._model.errors import RecordError, StateError, StoreError
+from .._model.policy import Policy
+from .codec import from_data, to_data, type_name
+from .protocol import Store, new_token
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+DEADLINE = 10.0
+_MOST_ERRORS = 3
+
+
+class Record(Generic[T]):
+    """One key of a store, seen as a state value.
+
+    `empty` stands for a key that is absent. `also` is another type that the key may hold.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        empty: T,
+        *,
+        also: type[T] | None = None,
+        policy: Policy | None = None,
+        deadline: float = DEADLINE,
+    ) -> None:
+        self._store, self.key, self._empty = store, key, empty
+        self._also, self._policy, self._deadline = also, policy, deadline
+        self._known: tuple[bytes | None, T] = (None, empty)  # spares decoding the same bytes again
+
+    def read(self) -> T:
+        return self.update(lambda value: (value, value))
+
+    def change(self, change: Callable[[T], T]) -> None:
+        self.update(lambda value: (change(value), None))
+
+    def update(self, change: Callable[[T], tuple[T, R]]) -> R:
+        """Store the changed value, unless it is the same, and return what `change` answered.
+
+        `change` may run several times. A swap that raised or said False may yet have committed:
+        that is recognised here if nothing was written since, and must be harmless otherwise.
+        """
+        give_up = time.monotonic() + self._deadline
+        tried: dict[bytes, R] = {}
+        errors, pause = 0, 0.0
+        while True:
+            try:
+                data, token = self._guarded(self._store.load, self.key) or (None, None)
+                if tried and data in tried:
+                    return tried[data]
+                value = self._decode(data)
+                changed, answer = change(value)
+                if changed is value or changed == value:
+                    return answer
+                # The write's own id tells it from an equal one by another worker.
+                new = json.dumps({**to_data(changed), "write": new_token()}).encode()
+                tried[new] = answer
+                if self._guarded(self._store.swap, self.key, token, new):
+                    self._known = (new, changed)
+                    return answer
+            except StoreError:
+                errors += 1
+                if errors == _MOST_ERRORS or time.monotonic() >= give_up:
+                    raise
+                continue
+            if time.monotonic() >= give_up:
+                raise StoreError(
+                    f"record {self.key!r}: other writers kept winning until the deadline"
+                )
+            time.sleep(random.uniform(0, pause))
+            pause = min(2 * pause + 0.001, 0.05)
+
+    def _guarded(self, method: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return method(*arguments)
+        except StateError as error:
+            raise type(error)(f"record {self.key!r}: {error}") from None
+        except Exception as error:
+            # A foreign driver's message may hold its password.
+            raise StoreError(
+                f"record {self.key!r}: the store raised {type(error).__name__}"
+            ) from None
+
+    def _decode(self, data: bytes | None) -> T:
+        if data is None:
+            return self._empty
+        known, value = self._known
+        if data == known:
+            return value
+        try:
+            plain = json.loads(bytes(data))
+            is_other = (
+                self._also
+                and isinstance(plain, dict)
+                and plain.get("type") == type_name(self._also)
+            )
+            cls = self._also if self._also and is_other else type(self._empty)
+            value = from_data(cls, plain, policy=self._policy)
+        except (ValueError, RecursionError):
+            raise RecordError(f"record {self.key!r}: it is corrupt: it is not JSON") from None
+        except RecordError as error:
+            raise RecordError(f"record {self.key!r}: {error}") from None
+        self._known = (data, value)
+        return value
+
+
+def clock_of(store: Store, fallback: Callable[[], datetime]) -> Callable[[], datetime]:
+    """The store's clock if it has one, so that workers whose own clocks differ still agree."""
+    return getattr(store, "now", fallback)
