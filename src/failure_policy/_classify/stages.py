@@ -69,6 +69,9 @@ def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
     if evidence.timed_out or exit_code == 124:
         return _DEADLINE, _NOTHING
     rule, diagnosis = _last_recognised(evidence, policy)
+    hint = evidence.hint
+    if hint and rule not in policy.rules and (hint.names_cause or rule is _UNRECOGNISED):
+        rule = rule if rule.kind == hint else Rule("hint", hint)
     # A killed process printed no closing diagnosis, unless it was dying for want of memory.
     if (exit_code < 0 or exit_code in _ENDED) and rule.kind != "resource_exhausted":
         return _KILLED if exit_code in _ENDED else _UNRECOGNISED, _NOTHING
@@ -85,7 +88,8 @@ def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnos
     for diagnosis in passed_over:
         if rule := matching.TRAILERS.search(matching.normal(diagnosis.text)):
             return rule, diagnosis
-    last = next((d for d in passed_over if d.shown), _Diagnosis("", status=evidence.status))
+    unread = _Diagnosis("", status=evidence.status, headers=evidence.headers)
+    last = next((d for d in passed_over if d.shown), unread)
     codes = evidence.codes
     rule = matching.own_rule(policy.rules, codes, "") or matching.by_generic_code(codes)
     return rule or _UNRECOGNISED, last

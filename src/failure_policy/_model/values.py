@@ -49,6 +49,10 @@ def _codes(values: Iterable[object] | None) -> tuple[str, ...]:
     return tuple(filter(None, map(_text, [values] if isinstance(values, str) else values or ())))
 
 
+def _hint(kind: Kind | str | None) -> Kind | None:
+    return as_kind(kind) if kind else None
+
+
 def lower_headers(headers: Any) -> dict[str, str]:
     """Any client's header object as a plain dict."""
     pairs = headers.items() if hasattr(headers, "items") else ()
@@ -69,6 +73,8 @@ class Evidence:
     :param message: The tool's own final diagnosis.
     :param stderr: The tool's own log, which is read from the end.
     :param result: Text that may be the tool's or a model's. Only anchored wordings read it.
+    :param hint: The kind that the form of the output shows, such as a blocking stop reason. One
+        that names its cause outranks the text. Any other counts only if the text says nothing.
     """
 
     is_error: bool = False
@@ -80,6 +86,7 @@ class Evidence:
     message: str = field(default="", converter=_text, repr=False)
     stderr: str = field(default="", converter=_text, repr=False)
     result: str = field(default="", converter=_text, repr=False)
+    hint: Kind | None = field(default=None, converter=_hint)
 
     @property
     def failed(self) -> bool:

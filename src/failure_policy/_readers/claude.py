@@ -79,12 +79,12 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     names = ("api_error", "api_error_type", "subtype", "terminal_reason", "stop_reason")
     codes = [as_text(result.get(name)) for name in names]
     status = as_status(result.get("api_error_status"))
-    headers = {}
+    headers, hint = {}, None
     limit = next((as_dict(e["rate_limit_info"]) for e in notices if "rate_limit_info" in e), {})
     # A plain 429 is also "rejected", but has no reset; overage is rejected and carries on.
     spent = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
     if spent and isinstance(limit.get("resetsAt"), int) and (status == 429 or not result):
-        codes.append("usage_limit_reached")
+        hint = "quota_exhausted"
         headers["resets-at"] = str(limit["resetsAt"])
     errors = "\n".join(map(as_text, as_list(result.get("errors"))[:_CLOSING_EVENTS]))
     text = tail(as_text(result.get("result")))
@@ -92,6 +92,7 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
         is_error=True,
         status=status,
         codes=codes,
+        hint=hint,
         headers=headers,
         message=head(errors),
         stderr="" if status or result.get("terminal_reason") == "api_error" else stderr,

@@ -61,6 +61,7 @@ class Envelope:
         status: int | None = None,
         codes: Iterable[str] = (),
         headers: Mapping[str, str] | None = None,
+        hint: str | None = None,
     ) -> Evidence:
         """The evidence of a failure, with what the caller saw outside the envelope."""
         return Evidence(
@@ -69,6 +70,7 @@ class Envelope:
             codes=(*self.codes, *codes),
             headers={**self.headers, **headers} if headers else self.headers,
             message=self.message,
+            hint=hint,
         )
 
     def _open(self, value: object, depth: int) -> None:

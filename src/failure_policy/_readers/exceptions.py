@@ -122,11 +122,7 @@ def _from_response(error: BaseException, names: set[str]) -> Evidence | None:
     if from_litellm:  # it rewrites the status and may fake the response, but quotes the original
         evidence = read_error(status, headers, [_get(error, "message"), _stream(response, "text")])
         unanswered = "APIConnectionError" in names  # these carry a made-up 500
-        return (
-            evolve(evidence, status=None, codes=(*evidence.codes, "ECONNRESET"))
-            if unanswered
-            else evidence
-        )
+        return evolve(evidence, status=None, hint="transport") if unanswered else evidence
     if status and (body := _stream(response, "text") or _unread_body(error)):
         return read_http(status=status, headers=headers, body=body)
     return read_error(status, headers, parsed or as_text(_get(error, "message")))

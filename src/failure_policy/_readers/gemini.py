@@ -56,7 +56,7 @@ def _from_stderr(exit_code: int, stderr: Stream) -> Evidence:
     if closed and "[object Object]" not in message:
         return _from_error(exit_code, message)
     evidence = only_stderr(exit_code, re.sub(_TOOL_ERROR, "", log))
-    return evolve(evidence, codes=_FATAL_EXITS.get(exit_code, evidence.codes))
+    return evolve(evidence, codes=_FATAL_EXITS.get(exit_code, ()))
 
 
 def _closing_document(text: str) -> dict[str, object]:

@@ -51,13 +51,13 @@ def read_http(
 
 def read_error(status: int | None, headers: Mapping[str, str], error: object) -> Evidence:
     """The evidence in an error that is already parsed. Header names are in lower case."""
-    codes = plan_window(status, headers)
-    if aws_code := headers.get("x-amzn-errortype"):
-        codes += (aws_code.partition(":")[0],)
-    return Envelope(error).evidence(status=status, codes=codes, headers=headers)
+    aws_code = headers.get("x-amzn-errortype", "").partition(":")[0]
+    return Envelope(error).evidence(
+        status=status, codes=[aws_code], headers=headers, hint=plan_window(status, headers)
+    )
 
 
-def plan_window(status: int | None, headers: Mapping[str, str]) -> tuple[str, ...]:
+def plan_window(status: int | None, headers: Mapping[str, str]) -> str | None:
     """Anthropic's spent plan is a generic 429 that only these headers tell apart."""
     spent = status == 429 and any(
         value == "rejected"
@@ -65,7 +65,7 @@ def plan_window(status: int | None, headers: Mapping[str, str]) -> tuple[str, ..
         and "overage" not in name
         for name, value in headers.items()
     )
-    return ("usage_limit_reached",) if spent else ()
+    return "quota_exhausted" if spent else None
 
 
 def _prose(body: Stream) -> str:

@@ -38,7 +38,7 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     last = next(closing, {})
     reason = as_dict(last.get("part")).get("reason")
     if reason == "content-filter":
-        return Evidence(codes="content_filter")
+        return Evidence(hint="safety_refusal")
     if (
         last.get("type") == "step_finish"
         and reason not in ("tool-calls", "error")
@@ -47,5 +47,5 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
         return None
     if error := last_event(stdout, "error"):
         envelope = Envelope(error.get("error"))
-        return envelope.evidence(codes=plan_window(envelope.status, envelope.headers))
+        return envelope.evidence(hint=plan_window(envelope.status, envelope.headers))
     return only_stderr(exit_code, stderr)

@@ -22,5 +22,5 @@ def agent(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 def only_stderr(exit_code: int, stderr: Stream, result: str = "") -> Evidence:
     """A run that left no diagnosis of its own. A shell may have, in the exit code."""
-    codes = {126: "exit_not_executable", 127: "exit_not_found"}.get(exit_code, ())
-    return Evidence(codes=codes, stderr=tail(stderr), result=result)
+    hint = "missing_capability" if exit_code == 127 else None
+    return Evidence(hint=hint, stderr=tail(stderr), result=result)

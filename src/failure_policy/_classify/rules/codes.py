@@ -75,7 +75,7 @@ GENERIC_CODES = {
         AccessDenied AccessDeniedException UnauthorizedOperation EACCES EPERM EROFS
     """,
     "missing_capability": """
-        exit_not_found FatalSandboxError ModuleNotFoundError ERR_MODULE_NOT_FOUND
+        FatalSandboxError ModuleNotFoundError ERR_MODULE_NOT_FOUND
     """,
     "malformed_call": """
         invalid_request invalid_request_error INVALID_ARGUMENT ValidationException
