@@ -10,6 +10,8 @@ from urllib.parse import quote
 from .values import strings
 
 _MARK = "[redacted]"
+# GitHub obeys "::" where it opens a line. Runners obey "##[", "##vso[" and the like anywhere.
+_CI_COMMAND = r"^ *:(?=:)|##[A-Za-z]*\["
 _TOKEN_SHAPES = r"""(?x)
       \b(?: (?:sk|xai|csk|pplx|glpat|pypi|xox[a-z])- | (?:gsk|gh[opsur]|github_pat)_ )[\w*-]{16,}
     | \b(?:hf|r8|npm|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{24,}
@@ -48,10 +50,12 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def printable(text: str) -> str:
-    """One line that cannot move the cursor: control characters are shown as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    """One line that cannot move the cursor or command a CI runner. What could is escaped."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    if "::" in text or "##" in text:
+        text = re.sub(_CI_COMMAND, lambda mark: rf"{mark[0][:-1]}\x{ord(mark[0][-1]):x}", text)
+    return text
 
 
 def escape(name: str) -> str:

@@ -57,6 +57,19 @@ def read_exception(exc: BaseException, *, trusted: bool = True) -> Evidence:
     return Evidence(is_error=True, codes=(*ranked[:1], *codes), message=_describe(exc))
 
 
+def is_recognised(exc: BaseException) -> bool:
+    """Whether a reader knows the exception or its stated cause. Any other is the caller's bug."""
+    for error in _chain(exc):
+        names = {cls.__name__ for cls in type(error).__mro__}
+        if _from_process(error, names, False) or _from_response(error, names):
+            return True
+        if "FileNotFoundError" not in names and _codes(error, names):
+            return True
+        if error.__cause__ is None and not _get(error, "exceptions"):
+            break
+    return False
+
+
 def _chain(exc: BaseException) -> Iterator[BaseException]:
     error: object = exc
     for _ in range(10):  # a chain can be a loop
