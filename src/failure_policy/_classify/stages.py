@@ -6,12 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
+from attrs import evolve
+
 from .._model.policy import REVIEW, Policy
 from .._model.values import Evidence, Failure, Rule, require_aware
 from .._readers.envelope import Envelope
 from .._readers.streams import head, plain
 from . import matching
 from .diagnoses import from_result, from_stderr
+from .missing import missing_name
 from .resets import find_reset
 
 _DEADLINE = Rule("deadline", "timed_out")
@@ -24,6 +27,8 @@ _NEVER_RESETS = frozenset(
     "not_authenticated permission_denied model_unavailable request_too_large safety_refusal "
     "malformed_call".split()
 )
+_REJECTING_STATUSES = (400, 401, 402, 403, 404, 405, 413, 415, 422)
+_USAGE_RULES = ("bad-argument", "missing-argument", "flag-misused", "usage-text", "code:EUSAGE")
 
 
 class _Diagnosis(NamedTuple):
@@ -55,18 +60,37 @@ def classify(
     resets_at = None
     if kind not in _NEVER_RESETS and rule is not _UNRECOGNISED:
         resets_at = find_reset(diagnosis.text, diagnosis.headers, now=now, zone=zone)
+    status = diagnosis.status or matching.status_in(diagnosis.text)
+    headers = diagnosis.headers or evidence.headers
     return Failure(
         kind,
         rule=rule.name,
-        status=diagnosis.status or matching.status_in(diagnosis.text),
+        status=status,
         resets_at=resets_at,
         detail=diagnosis.shown,
+        remedy=rule.remedy,
+        retryable=headers.get("x-should-retry", "").strip().lower() != "false",
+        missing=missing_name(diagnosis.text) if kind == "missing_capability" else "",
+        refused=_did_nothing(evidence, rule, from_service=bool(status or diagnosis.codes)),
     )
 
 
+def _did_nothing(evidence: Evidence, rule: Rule, *, from_service: bool) -> bool:
+    """An SDK or a CLI may act and then fail, so what a service told one of them proves nothing."""
+    if evidence.timed_out:
+        return False
+    if evidence.origin == "response":
+        return evidence.status in _REJECTING_STATUSES
+    return bool(evidence.exit_code) and rule.name in _USAGE_RULES and not from_service
+
+
 def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
+    if evidence.timed_out:
+        stall = evolve(evidence, timed_out=False, exit_code=None, stderr="", result="")
+        rule, diagnosis = _explain(stall, policy)
+        return (_DEADLINE, _NOTHING) if rule is _UNRECOGNISED else (rule, diagnosis)
     exit_code = evidence.exit_code or 0
-    if evidence.timed_out or exit_code == 124:
+    if exit_code == 124:
         return _DEADLINE, _NOTHING
     rule, diagnosis = _last_recognised(evidence, policy)
     hint = evidence.hint

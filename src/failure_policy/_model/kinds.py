@@ -57,6 +57,10 @@ class Kind(str):
         raise AttributeError("a Kind is frozen")
 
 
+class KindName(Kind):
+    """Stands for a caller's kind in a rule, until a policy looks the name up."""
+
+
 # Drivers match the three phrases of the provider-down kinds: they are part of the interface.
 KINDS = (
     Kind(
@@ -117,6 +121,13 @@ KINDS = (
 )
 
 BUILT_IN = {str(kind): kind for kind in KINDS}
+
+# A caller who declares one of these says that the call was turned away before it did anything.
+REFUSALS = frozenset(
+    "not_authenticated quota_exhausted rate_limited permission_denied model_unavailable "
+    "request_too_large safety_refusal runtime_check_failed human_review_hold allowance_exhausted "
+    "malformed_call".split()
+)
 
 
 def as_kind(kind: Kind | str) -> Kind:

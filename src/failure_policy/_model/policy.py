@@ -8,7 +8,7 @@ from typing import Any
 from attrs import evolve, field, frozen
 from attrs.validators import ge, gt
 
-from .kinds import BUILT_IN, Kind, unknown
+from .kinds import BUILT_IN, Kind, KindName, unknown
 from .values import Rule, check_rule
 
 
@@ -51,7 +51,7 @@ class Policy:
         known = {**BUILT_IN, **{str(kind): kind for kind in self.kinds}}
         if name in known:
             return known[name]
-        if isinstance(name, Kind):
+        if isinstance(name, Kind) and not isinstance(name, KindName):
             return name
         raise unknown("kind", name, known)
 
@@ -69,20 +69,26 @@ class Policy:
         ``remedies`` and ``phrases`` reword kinds by name. Any other keyword sets a threshold.
         """
         rules = tuple(rules)
-        for rule in rules:
-            try:
-                check_rule(rule)
-            except ValueError as error:
-                raise ValueError(f"rule {rule.name!r}: {error}") from None
-        new = (rule.kind for rule in rules if rule.kind not in (*BUILT_IN, *self.kinds))
-        policy = evolve(
-            self, kinds=(*self.kinds, *new, *kinds), rules=rules + self.rules, **thresholds
+        new = (
+            rule.kind
+            for rule in rules
+            if not isinstance(rule.kind, KindName) and rule.kind not in (*BUILT_IN, *self.kinds)
         )
+        policy = evolve(self, kinds=(*self.kinds, *new, *kinds), **thresholds)
+        policy = evolve(policy, rules=(*map(policy._checked, rules), *self.rules))
         for trait, wordings in (("remedy", remedies), ("phrase", phrases)):
             for name, words in (wordings or {}).items():
                 reworded = Kind(name, **{**vars(policy.kind(name)), trait: words})
                 policy = evolve(policy, kinds=(*policy.kinds, reworded))
         return policy
+
+    def _checked(self, rule: Rule) -> Rule:
+        """The rule with its kind looked up, or a ValueError that names the rule."""
+        try:
+            check_rule(rule)
+            return evolve(rule, kind=self.kind(rule.kind))
+        except ValueError as error:
+            raise ValueError(f"rule {rule.name!r}: {error}") from None
 
 
 REVIEW = Policy()

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
-from .kinds import Kind, as_kind
+from .kinds import BUILT_IN, REFUSALS, Kind, KindName, as_kind
+
+Origin = Literal["response", "exception", "agent", "command"]
 
 
 class Word(str, Enum):
@@ -53,6 +55,10 @@ def _hint(kind: Kind | str | None) -> Kind | None:
     return as_kind(kind) if kind else None
 
 
+def _kind_or_name(kind: Kind | str) -> Kind:
+    return as_kind(kind) if isinstance(kind, Kind) or kind in BUILT_IN else KindName(kind)
+
+
 def lower_headers(headers: Any) -> dict[str, str]:
     """Any client's header object as a plain dict."""
     pairs = headers.items() if hasattr(headers, "items") else ()
@@ -67,14 +73,19 @@ class Evidence:
     No text shows in its ``repr``.
 
     :param is_error: The tool's own error flag or terminal error event.
-    :param timed_out: The caller ended the attempt at a deadline.
+    :param exit_code: A process's exit code, as ``subprocess`` gives it.
+    :param timed_out: The caller ended the attempt at a deadline. A message, status, code or hint
+        beside it is the reason why the run had stalled.
     :param status: The HTTP status, where one is known.
     :param codes: The vendor's error codes, innermost first.
+    :param headers: The response's headers.
     :param message: The tool's own final diagnosis.
     :param stderr: The tool's own log, which is read from the end.
     :param result: Text that may be the tool's or a model's. Only anchored wordings read it.
     :param hint: The kind that the form of the output shows, such as a blocking stop reason. One
         that names its cause outranks the text. Any other counts only if the text says nothing.
+    :param origin: What was read: an HTTP ``"response"``, an ``"exception"``, or the output of an
+        ``"agent"`` CLI or of any other ``"command"``.
     """
 
     is_error: bool = False
@@ -87,6 +98,7 @@ class Evidence:
     stderr: str = field(default="", converter=_text, repr=False)
     result: str = field(default="", converter=_text, repr=False)
     hint: Kind | None = field(default=None, converter=_hint)
+    origin: Origin | None = field(default=None, eq=False, repr=False)
 
     @property
     def failed(self) -> bool:
@@ -98,17 +110,21 @@ class Evidence:
 class Rule:
     """A family of messages that all mean one kind.
 
+    :param name: What :attr:`Failure.rule` says when this rule matched.
+    :param kind: A kind, or the name of one that is built in or that the policy defines.
     :param pattern: A regular expression, matched in any letter case: anywhere in a tool's own
         diagnosis, but only at the start of a line in result text.
     :param example: A short message that the pattern matches.
     :param codes: Vendor error codes that mean the same.
+    :param remedy: What an operator must change, where the kind's own remedy would mislead.
     """
 
     name: str
-    kind: Kind = field(converter=as_kind)
+    kind: Kind = field(converter=_kind_or_name)
     pattern: str = ""
     example: str = ""
     codes: tuple[str, ...] = field(default=(), converter=strings, kw_only=True)
+    remedy: str = field(default="", kw_only=True)
 
 
 def check_rule(rule: Rule) -> None:
@@ -119,7 +135,7 @@ def check_rule(rule: Rule) -> None:
         return
     try:
         pattern = re.compile(rule.pattern, re.IGNORECASE)
-    except re.error as error:
+    except Exception as error:  # also OverflowError and RecursionError
         raise ValueError(f"the pattern is not a regular expression: {error}") from None
     if pattern.search(""):
         raise ValueError("the pattern matches empty text, so it would match every failure")
@@ -133,10 +149,19 @@ class Failure:
 
     :func:`classify` returns one. Declare your own as ``Failure("no_verdict")``.
 
+    :param kind: A kind, or the name of a built-in one.
     :param rule: The name of the rule that matched.
+    :param status: The HTTP status, where one is known.
     :param resets_at: When the limit lifts, if the output determines it.
     :param detail: The tool's own diagnosis. It is **not redacted** until it enters a report,
         so it is left out of ``repr`` and of stored data.
+    :param remedy: The matching rule's own remedy. Empty means the kind's.
+    :param retryable: False if the response asked not to be retried (``x-should-retry: false``).
+    :param missing: The name of the program or module that is missing, if the tool gave one.
+    :param refused: Whether the failure proves that the call did nothing. :func:`classify` says so
+        only of a command's usage error, and of an HTTP response that rejects the credentials or
+        the request itself. In a Failure that you declare it is True by default for the built-in
+        refusals, such as ``permission_denied``.
     """
 
     kind: Kind = field(converter=as_kind)
@@ -144,3 +169,12 @@ class Failure:
     status: int | None = field(default=None, kw_only=True)
     resets_at: datetime | None = field(default=None, kw_only=True)
     detail: str = field(default="", kw_only=True, repr=False, eq=False)
+    remedy: str = field(default="", kw_only=True, repr=False, eq=False)
+    retryable: bool = field(default=True, kw_only=True, repr=False, eq=False)
+    missing: str = field(default="", kw_only=True, repr=False, eq=False)
+    refused: bool = field(
+        default=Factory(lambda self: self.kind in REFUSALS, takes_self=True),
+        kw_only=True,
+        repr=False,
+        eq=False,
+    )

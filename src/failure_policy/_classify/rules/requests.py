@@ -6,9 +6,8 @@ BAD_ARGUMENTS = (
     Rule(
         "bad-argument",
         "malformed_call",
-        r"unknown (shorthand |global )?(flag|option|argument|(sub)?command|switch|parameter"
-        r"|json field)"
-        r"|unrecogni[sz]ed (request )?(argument|option|flag|(sub)?command)"
+        r"unknown (shorthand |global )?(flag|option|argument|(sub)?command|switch|json field)"
+        r"|unrecogni[sz]ed (argument|option|flag|(sub)?command)"
         r"|unexpected (extra )?argument ['\"(`-]"
         r"|no such (option|command)"
         r"|(invalid|illegal|bad) option"
@@ -34,6 +33,12 @@ BAD_ARGUMENTS = (
         r"|(switch|option) \S+ requires a value"
         r"|value is required for",
         "the following arguments are required: path",
+    ),
+    Rule(
+        "bad-field",
+        "malformed_call",
+        r"unknown parameter|unrecogni[sz]ed request argument",
+        "Unknown parameter: 'speed'",
     ),
 )
 
