@@ -8,7 +8,7 @@ from datetime import timedelta
 from timing import NOW, seconds
 
 import failure_policy as fp
-from failure_policy._history.log import read_lines
+from failure_policy._history.log import read_calls
 from failure_policy._history.replay import replay
 
 
@@ -28,7 +28,7 @@ def replay_seconds(lines):
             }
             log.write(json.dumps(line).encode() + b"\n")
         log.seek(0)
-        return seconds(lambda: replay(read_lines(io.BufferedReader(log)), fp.REVIEW))
+        return seconds(lambda: replay(read_calls(io.BufferedReader(log), fp.REVIEW), fp.REVIEW))
 
 
 def long_log():

@@ -53,9 +53,9 @@ def test_a_fleet_is_replayed_in_event_time(cli, tmp_path):
         ({"now": "2026-08-13T12:00:00"}, "no time zone"),
         ({"now": "01/02/2026"}, "is not a time"),
         ({"tool": "clod"}, "unknown tool"),
-        ({"usable": "no"}, '"usable" must be true or false'),
-        ({"unit": None}, '"unit" is missing'),
-        ({"seconds": -1}, '"seconds" must be from 0'),
+        ({"usable": "no"}, "$.usable: must be true or false"),
+        ({"unit": None}, "$.unit: is missing"),
+        ({"seconds": -1}, "'seconds' must be >= 0"),
     ],
     ids=range(10),
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._classify.stages import classify as classify_evidence
 from .._decisions.attempts import Action, next_action
-from .._history.log import instant, read_lines
+from .._history.log import instant, read_failures
 from .._model.policy import Policy
 from .._model.redaction import printable
 from .._model.values import Failure
@@ -54,20 +54,15 @@ def classify(options: Namespace) -> int:
                 "give a LOG, or one attempt with --tool, --exit-code and --stdout FILE"
             )
         with shared.open_input(options.log) as file:
-            for line in read_lines(file):
-                failure = line.failure(policy, line.when(now), options.zone)
-                answer = {
-                    "line": line.number,
-                    "id": line.label("id", "") or None,
-                    **_answer(failure, policy),
-                }
+            for number, id_, failure in read_failures(file, policy, now, options.zone):
+                answer = {"line": number, "id": id_, **_answer(failure, policy)}
                 if options.json:
                     emit(**answer)
                 else:
                     shown = (
                         answer[name] or "-" for name in ("kind", "rule", "resets_at", "action")
                     )
-                    print(printable("  ".join(map(str, (answer["id"] or line.number, *shown)))))
+                    print(printable("  ".join(map(str, (id_ or number, *shown)))))
         return 0
     if not options.tool or (options.exit_code is None and not options.timed_out):
         raise ValueError("give --tool and --exit-code, or a LOG of attempts")

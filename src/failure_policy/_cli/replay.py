@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import asdict
 
-from .._history.log import read_lines
+from .._history.log import read_calls
 from .._history.replay import replay as replay_log
 from . import options as shared
 from .printing import emit, table
@@ -24,7 +24,7 @@ def replay(options: Namespace) -> int:
     """Show what a policy would have done to a log of attempts."""
     policy = shared.policy_of(options)
     with shared.open_input(options.log) as file:
-        summary = replay_log(read_lines(file), policy)
+        summary = replay_log(read_calls(file, policy), policy)
     if not summary.calls:
         raise ValueError("the log holds no attempts")
     if options.json:

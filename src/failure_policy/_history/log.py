@@ -7,81 +7,107 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, tzinfo
-from typing import IO, Any, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve, field, frozen
+from attrs.validators import ge, le
 
 from .._classify.stages import classify
 from .._model.policy import Policy
 from .._model.values import Failure
 from .._readers.http import read_http
 from .._readers.process import read_process
+from .._storage.validation import Name, errors_at, snake_case, strict_converter, structure
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from cattrs import Converter
 
 LONGEST_LINE = 64 * 2**20
-_REQUIRED: Any = object()
-_TYPE_NAMES = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
 
-class Line:
-    """One attempt. Every complaint names the line and the member."""
+def _lower(name: str) -> str:
+    return name.strip().lower()
 
-    def __init__(self, number: int, members: Mapping[str, Any]) -> None:
-        self.number = number
-        self._members = {name.strip().lower(): value for name, value in members.items()}
 
-    def error(self, cause: object) -> ValueError:
-        return ValueError(f"line {self.number}: {cause}")
+@frozen(kw_only=True)
+class Call:
+    """A line as `replay` needs it."""
 
-    def get(self, name: str, type_: type[T], default: T = _REQUIRED) -> T:
-        value: Any = self._members.get(name)
-        if value is None:
-            if default is _REQUIRED:
-                raise self.error(f'"{name}" is missing')
-            return default
-        if type_ is int and type(value) is float and value.is_integer():
-            value = int(value)  # as a data frame exports it
-        if type(value) is not type_ and (type_, type(value)) != (float, int):
-            raise self.error(f'"{name}" must be {_TYPE_NAMES.get(type_, "an object")}')
-        return value  # type: ignore[no-any-return]
+    round: Name
+    unit: Name
+    provider: Name
+    now: datetime  # when it started
+    seconds: float = field(default=0, validator=[ge(0), le(30 * 86_400)])
+    usable: bool
+    failure: Failure | None = None
 
-    def label(self, name: str, default: str = _REQUIRED) -> str:
-        """A name, which a log may spell as a number."""
-        value = self._members.get(name)
-        return str(value) if type(value) is int else self.get(name, str, default)
 
-    def when(self, default: datetime = _REQUIRED) -> datetime:
-        if default is not _REQUIRED and self._members.get("now") is None:
-            return default
-        text = self.get("now", str)
-        try:
-            return instant(text)
-        except ValueError as error:
-            raise self.error(f'"now": {error}') from None
+@frozen
+class _Heading:
+    id: Name | None = None
+    now: datetime | None = None
 
-    def failure(self, policy: Policy, now: datetime, zone: tzinfo | None) -> Failure | None:
-        tool = self.get("tool", str).strip().lower()
-        if tool == "http":
-            evidence = read_http(
-                status=self.get("status", int),
-                headers=self.get("headers", dict, {}),
-                body=self.get("body", str, ""),
-            )
-            return classify(evidence, now=now, zone=zone, policy=policy)
-        timed_out = self.get("timed_out", bool, False)
-        fields: dict[str, Any] = {
-            "exit_code": None if timed_out else self.get("exit_code", int),
-            "stdout": self.get("stdout", str, ""),
-            "stderr": self.get("stderr", str, ""),
-            "format": self.get("format", str, "text").strip().lower(),
-            "trusted": self.get("trusted", bool, True),
-        }
-        try:
-            evidence = read_process(tool, timed_out=timed_out, **fields)
-        except ValueError as error:
-            raise self.error(error) from None
-        return classify(evidence, now=now, zone=zone, policy=policy)
+
+@frozen(slots=False)
+class _Response:
+    status: int
+    headers: dict[str, Any] = field(factory=dict)
+    body: str = ""
+
+
+@frozen(slots=False, kw_only=True)
+class _Process:
+    tool: str = field(converter=_lower)
+    exit_code: int | None
+    stdout: str = ""
+    stderr: str = ""
+    format: str = field(default="text", converter=_lower)
+    timed_out: bool = False
+    trusted: bool = True
+
+
+def read_calls(file: io.BufferedReader, policy: Policy) -> Iterator[Call]:
+    """Each attempt, for `replay`."""
+    for number, members in _lines(file):
+        with errors_at(f"line {number}"):
+            call = structure(_converter(), {**members, "failure": None}, Call)
+            failure = _failure(members, policy, call.now, None)
+        yield evolve(call, failure=failure) if failure else call
+
+
+def read_failures(
+    file: io.BufferedReader, policy: Policy, now: datetime, zone: tzinfo | None
+) -> Iterator[tuple[int, str | None, Failure | None]]:
+    """Each attempt's line number, id and failure. ``now`` is for lines that give no time."""
+    for number, members in _lines(file):
+        with errors_at(f"line {number}"):
+            heading = structure(_converter(), members, _Heading)
+            failure = _failure(members, policy, heading.now or now, zone)
+        yield number, heading.id or None, failure
+
+
+def _failure(
+    members: dict[str, Any], policy: Policy, now: datetime, zone: tzinfo | None
+) -> Failure | None:
+    if snake_case(str(members.get("tool"))) == "http":
+        evidence = read_http(**vars(structure(_converter(), members, _Response)))
+    else:
+        if members.get("timed_out") is True:
+            members["exit_code"] = None
+        evidence = read_process(**vars(structure(_converter(), members, _Process)))
+    return classify(evidence, now=now, zone=zone, policy=policy)
+
+
+@cache
+def _converter() -> Converter:
+    converter = strict_converter()
+    converter.register_structure_hook(
+        datetime, lambda text, _: instant(converter.structure(text, str))
+    )
+    return converter
 
 
 def instant(text: str) -> datetime:
@@ -99,10 +125,9 @@ def instant(text: str) -> datetime:
     return when
 
 
-def read_lines(file: io.BufferedReader) -> Iterator[Line]:
-    source: IO[bytes] | gzip.GzipFile = file
-    if file.peek(2).startswith(b"\x1f\x8b"):
-        source = gzip.GzipFile(fileobj=file)
+def _lines(file: io.BufferedReader) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The number and members of each line that is not blank. A null member counts as absent."""
+    source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     number = 0
     while True:
         number += 1
@@ -122,6 +147,9 @@ def read_lines(file: io.BufferedReader) -> Iterator[Line]:
         if not raw:
             return
         if isinstance(members, dict):
-            yield Line(number, members)
+            yield (
+                number,
+                {snake_case(k): value for k, value in members.items() if value is not None},
+            )
         elif text.strip():
             raise ValueError(f"line {number}: not a JSON object")

@@ -10,26 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import groupby
-from typing import NamedTuple
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from .._decisions.breaker import Breaker, Permit
 from .._model.policy import Policy
 from .._model.values import Failure
-from .log import Line
-
-_LONGEST_CALL = 30 * 86_400
-
-
-class _Call(NamedTuple):
-    round: str
-    item: str
-    provider: str
-    start: datetime
-    seconds: float
-    usable: bool
-    failure: Failure | None
+from .log import Call
 
 
 @define
@@ -44,7 +31,7 @@ class Summary:
     good_calls_deferred: int = 0
     failures: defaultdict[str, Counter[str]] = Factory(lambda: defaultdict(Counter))
 
-    def count_call(self, call: _Call, permit: Permit | None) -> None:
+    def count_call(self, call: Call, permit: Permit | None) -> None:
         self.calls += 1
         if call.failure:
             self.failing_calls += 1
@@ -63,65 +50,55 @@ class Summary:
         self.published += not all_down and all_passed
 
 
-def replay(lines: Iterable[Line], policy: Policy) -> Summary:
-    calls = (_call(line, policy) for line in lines)
+def replay(calls: Iterable[Call], policy: Policy) -> Summary:
     rounds = (list(group) for _, group in groupby(calls, key=lambda call: call.round))
     return (_in_event_time if policy.probes else _round_by_round)(rounds, policy)
 
 
-def _call(line: Line, policy: Policy) -> _Call:
-    start, seconds = line.when(), line.get("seconds", float, 0)
-    if not 0 <= seconds <= _LONGEST_CALL:
-        raise line.error(f'"seconds" must be from 0 to {_LONGEST_CALL}')
-    round_, item, provider = map(line.label, ("round", "unit", "provider"))
-    failure = line.failure(policy, start, None)
-    return _Call(round_, item, provider, start, seconds, line.get("usable", bool), failure)
-
-
-def _round_by_round(rounds: Iterable[list[_Call]], policy: Policy) -> Summary:
+def _round_by_round(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     """A new breaker for each round."""
     summary = Summary()
     for calls in rounds:
-        breaker, now = Breaker(policy), calls[0].start
+        breaker, now = Breaker(policy), calls[0].now
         for call in calls:
             breaker, permit = breaker.admit(call.provider, now)
             breaker = breaker.record(permit, call.failure, now)
             summary.count_call(call, permit)
         summary.count_round(
             all_down=breaker.all_down({call.provider for call in calls}, now),
-            all_passed={call.item for call in calls}
-            == {call.item for call in calls if call.usable},
+            all_passed={call.unit for call in calls}
+            == {call.unit for call in calls if call.usable},
         )
     return summary
 
 
-def _in_event_time(rounds: Iterable[list[_Call]], policy: Policy) -> Summary:
+def _in_event_time(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     """One breaker throughout. A call asks for a permit when it starts and reports when it ends."""
     summary, breaker = Summary(), Breaker(policy)
     running: list[tuple[datetime, int, Permit, Failure | None]] = []
-    begun: defaultdict[int, list[tuple[_Call, bool]]] = defaultdict(list)
+    begun: defaultdict[int, list[tuple[Call, bool]]] = defaultdict(list)
     for order, (number, size, call) in enumerate(_by_start(rounds)):
-        while running and running[0][0] <= call.start:
+        while running and running[0][0] <= call.now:
             end, _, held, failure = heapq.heappop(running)
             breaker = breaker.record(held, failure, end)
-        breaker, permit = breaker.admit(call.provider, call.start)
+        breaker, permit = breaker.admit(call.provider, call.now)
         if permit:
-            end = call.start + timedelta(seconds=call.seconds)
+            end = call.now + timedelta(seconds=call.seconds)
             heapq.heappush(running, (end, order, permit, call.failure))
         summary.count_call(call, permit)
         begun[number].append((call, call.usable and permit is not None))
         if len(begun[number]) == size:
             calls = begun.pop(number)
-            all_passed = {c.item for c, _ in calls} == {c.item for c, passed in calls if passed}
+            all_passed = {c.unit for c, _ in calls} == {c.unit for c, passed in calls if passed}
             all_down = all(breaker.status(c.provider) for c, _ in calls)
             summary.count_round(all_down=all_down and not all_passed, all_passed=all_passed)
     return summary
 
 
-def _by_start(rounds: Iterable[list[_Call]]) -> Iterator[tuple[int, int, _Call]]:
+def _by_start(rounds: Iterable[list[Call]]) -> Iterator[tuple[int, int, Call]]:
     """Each call with its round's number and size. Rounds overlap, so they are sorted on disk."""
     rows = (
-        (call.start.timestamp(), pickle.dumps((number, len(calls), _without_text(call))))
+        (call.now.timestamp(), pickle.dumps((number, len(calls), _without_text(call))))
         for number, calls in enumerate(rounds)
         for call in calls
     )
@@ -132,6 +109,6 @@ def _by_start(rounds: Iterable[list[_Call]]) -> Iterator[tuple[int, int, _Call]]
             yield pickle.loads(row)
 
 
-def _without_text(call: _Call) -> _Call:
+def _without_text(call: Call) -> Call:
     failure = call.failure and Failure(call.failure.kind, resets_at=call.failure.resets_at)
-    return call._replace(failure=failure)
+    return evolve(call, failure=failure)
