@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from itertools import islice
 
 from .._model.values import Evidence
+from .retries import EventRetries, Notice, Retries, seconds
 from .streams import (
     Json,
     Stream,
@@ -21,19 +23,62 @@ from .streams import (
 from .text import only_stderr
 
 _CLOSING_EVENTS = 8
+_RETRIED_WITHOUT_STATUS = {"overloaded": "overloaded", "rate_limit": "rate_limited"}
 
 
 def document(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
-    value = parse(stdout)
-    if isinstance(value, dict):
-        return _read(exit_code, [{"type": "result", **value}], stderr)
-    if isinstance(value, list):  # --verbose
-        return _read(exit_code, map(as_dict, reversed(value)), stderr)
-    return events(exit_code, stdout, stderr)  # a warning may precede the document
+    return _read(exit_code, in_document(stdout), stderr)
 
 
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     return _read(exit_code, last_events(stdout), stderr)
+
+
+def document_answer(stdout: Stream) -> str:
+    return _answer(in_document(stdout))
+
+
+def events_answer(stdout: Stream) -> str:
+    return _answer(last_events(stdout))
+
+
+def retries() -> Retries:
+    return EventRetries(b"api_retry", _notice, _is_progress)
+
+
+def in_document(stdout: Stream) -> Iterable[Json]:
+    """The events of the json format, last first."""
+    value = parse(stdout)
+    if isinstance(value, dict):
+        return [{"type": "result", **value}]
+    if isinstance(value, list):  # --verbose
+        return map(as_dict, reversed(value))
+    return last_events(stdout)  # a warning may precede the document
+
+
+def _answer(last_first: Iterable[Json]) -> str:
+    result = next((event for event in last_first if event.get("type") == "result"), {})
+    if result.get("structured_output") is not None:  # --json-schema
+        return json.dumps(result["structured_output"], ensure_ascii=False)
+    return as_text(result.get("result"))
+
+
+def _notice(event: Json) -> Notice | None:
+    if (event.get("type"), event.get("subtype")) != ("system", "api_retry"):
+        return None
+    status, error = as_status(event.get("error_status")), as_text(event.get("error"))
+    # `error` is coarser than the status. With neither, no response came.
+    hint = None if status else _RETRIED_WITHOUT_STATUS.get(error, "transport")
+    evidence = Evidence(is_error=True, status=status, hint=hint, message=head(error))
+    return Notice(evidence, delay=seconds(event.get("retry_delay_ms")))
+
+
+def _is_progress(event: Json) -> bool:
+    return (
+        event.get("type") in ("user", "stream_event", "tool_progress")
+        or event.get("subtype") in ("thinking_tokens", "compact_boundary")
+        or _from_model(event)
+    )
 
 
 def _read(exit_code: int, last_first: Iterable[Json], stderr: Stream) -> Evidence | None:

@@ -6,11 +6,13 @@ import re
 
 from .._model.values import Evidence
 from .envelope import Envelope
-from .streams import CUT, Stream, as_text, blank, last_events, plain, tail
+from .retries import EventRetries, Notice, Retries
+from .streams import CUT, Json, Stream, as_dict, as_text, blank, last_events, plain, tail
 from .text import answered, only_stderr
 
 _ECHO = r"(?m)^(?:user|codex|exec|thinking)$"
 _MODEL_ECHO = r"(?m)^(?:codex|exec|thinking)$"
+_RETRY = r"(?s)Reconnecting\.\.\. ?(?:\d+/\d+ ?)?(?P<cause>.*)"
 _TOOL_LOG = r"(?m)^\S+Z +(?:ERROR|WARN) \S*(?:mcp|tools|exec).*"
 
 
@@ -43,6 +45,30 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     if last.get("type") == "error" and not message.startswith("Reconnecting"):
         return Envelope(message).evidence()
     return _own_log(exit_code, plain(tail(stderr)))
+
+
+def answer(stdout: Stream) -> str:
+    items = (as_dict(event.get("item")) for event in last_events(stdout, '"agent_message"'))
+    return next((as_text(i.get("text")) for i in items if i.get("type") == "agent_message"), "")
+
+
+def retries() -> Retries:
+    return EventRetries(b"Reconnecting", _notice, _is_progress)
+
+
+def _notice(event: Json) -> Notice | None:
+    found = re.match(_RETRY, as_text(event.get("message")))
+    if event.get("type") != "error" or not found:
+        return None
+    cause = found["cause"].removeprefix("(").removesuffix(")")
+    return Notice(Envelope(cause).evidence(hint="transport"))
+
+
+def _is_progress(event: Json) -> bool:
+    type_ = as_text(event.get("type"))
+    if type_.startswith("item."):
+        return as_dict(event.get("item")).get("type") != "error"
+    return type_ == "turn.completed"
 
 
 def _own_log(exit_code: int, log: str) -> Evidence:

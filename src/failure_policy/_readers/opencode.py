@@ -7,7 +7,7 @@ import re
 from .._model.values import Evidence
 from .envelope import Envelope
 from .http import plan_window
-from .streams import CUT, Stream, as_dict, last_event, last_events, plain, tail
+from .streams import CUT, Stream, as_dict, as_text, last_event, last_events, plain, tail
 from .text import answered, only_stderr
 
 _RED_ERROR = "\x1b[91m\x1b[1mError: "
@@ -49,3 +49,7 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
         envelope = Envelope(error.get("error"))
         return envelope.evidence(hint=plan_window(envelope.status, envelope.headers))
     return only_stderr(exit_code, stderr)
+
+
+def answer(stdout: Stream) -> str:
+    return as_text(as_dict(last_event(stdout, "text").get("part")).get("text"))

@@ -3,28 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from .._model.kinds import unknown
 from .._model.values import Evidence
 from . import claude, codex, gemini, opencode, pi, text
-from .streams import Stream
+from .retries import Retries
+from .streams import Stream, decode
 
-# A reader returns None for a run that finished with an answer, whatever the exit code.
-Reader = Callable[[int, Stream, Stream], "Evidence | None"]
+# How deadlines end runs: timeout(1), then SIGKILL, SIGALRM and SIGTERM, direct or through a shell.
+_ENDED = (None, 124, -9, -14, -15, 137, 142, 143)
+
+
+@frozen
+class Reader:
+    """How to read one format of one tool.
+
+    :param failure: Takes the exit code, stdout and stderr. None means that the run finished.
+    :param answer: Takes the model's answer out of stdout.
+    :param retries: Makes what follows the retry notices of one run.
+    """
+
+    failure: Callable[[int, Stream, Stream], Evidence | None]
+    answer: Callable[[Stream], str] = decode
+    retries: Callable[[], Retries] = Retries
+
 
 READERS: dict[str, dict[str, Reader]] = {
-    "claude": {"text": text.agent, "json": claude.document, "stream-json": claude.events},
-    "codex": {"text": codex.transcript, "stream-json": codex.events},
-    "gemini": {"text": gemini.prose, "json": gemini.document, "stream-json": gemini.events},
-    "opencode": {"text": opencode.transcript, "stream-json": opencode.events},
-    "pi": {"text": pi.prose, "stream-json": pi.events},
-    "copilot": {"text": text.agent},
-    "cursor": {"text": text.agent},
-    "kiro": {"text": text.agent},
-    "aider": {"text": text.agent},
-    "command": {"text": text.command},
+    "claude": {
+        "text": Reader(text.agent),
+        "json": Reader(claude.document, claude.document_answer),
+        "stream-json": Reader(claude.events, claude.events_answer, claude.retries),
+    },
+    "codex": {
+        "text": Reader(codex.transcript),
+        "stream-json": Reader(codex.events, codex.answer, codex.retries),
+    },
+    "gemini": {
+        "text": Reader(gemini.prose, decode, gemini.LogRetries),
+        "json": Reader(gemini.document, gemini.document_answer, gemini.LogRetries),
+        "stream-json": Reader(
+            gemini.events, gemini.events_answer, partial(gemini.LogRetries, events=True)
+        ),
+    },
+    "opencode": {
+        "text": Reader(opencode.transcript),
+        "stream-json": Reader(opencode.events, opencode.answer),
+    },
+    "pi": {"text": Reader(pi.prose), "stream-json": Reader(pi.events, pi.answer, pi.retries)},
+    "copilot": {"text": Reader(text.agent)},
+    "cursor": {"text": Reader(text.agent)},
+    "kiro": {"text": Reader(text.agent)},
+    "aider": {"text": Reader(text.agent)},
+    "agent": {"text": Reader(text.agent)},
+    "command": {"text": Reader(text.command)},
 }
 
 
@@ -54,14 +88,31 @@ def read_process(
     :param exit_code: As ``subprocess`` gives it. None means that the process never exited.
     :param format: The format that the tool was asked for: ``"text"``, ``"json"`` or
         ``"stream-json"``. It is never guessed, since a model can print a forged envelope.
-    :param timed_out: The caller ended the run at a deadline.
+    :param timed_out: The caller ended the run at a deadline. If the tool was then retrying a
+        request, that request's error is the cause.
     :param trusted: Pass False wherever an item's own code ran. No text is then read or kept.
     :raises ValueError: For an unknown tool or format.
     """
     reader = find_reader(tool, format)
-    if exit_code is None or timed_out or not trusted:
+    if not trusted:
         return Evidence(is_error=exit_code is None, exit_code=exit_code, timed_out=timed_out)
-    evidence = reader(exit_code, stdout or "", stderr or "")
+    evidence = _read(reader, exit_code, stdout or "", stderr or "", timed_out)
     if evidence is None:
         return Evidence(exit_code=exit_code)
-    return evolve(evidence, is_error=True, exit_code=exit_code)
+    return evolve(evidence, exit_code=exit_code, origin="command" if tool == "command" else "agent")
+
+
+def _read(
+    reader: Reader, exit_code: int | None, stdout: Stream, stderr: Stream, timed_out: bool
+) -> Evidence | None:
+    if (timed_out or exit_code in _ENDED) and (notice := reader.retries().at_end(stdout, stderr)):
+        return evolve(notice.evidence, timed_out=True)
+    if timed_out or exit_code is None:
+        return Evidence(is_error=exit_code is None, timed_out=timed_out)
+    evidence = reader.failure(exit_code, stdout, stderr)
+    return evidence and evolve(evidence, is_error=True)
+
+
+def read_answer(tool: str, format: str, stdout: Stream) -> str:
+    """The model's answer in a successful run, out of its envelope. Empty if there is none."""
+    return find_reader(tool, format).answer(stdout)

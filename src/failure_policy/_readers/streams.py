@@ -53,12 +53,12 @@ def parse(stream: Stream) -> object:
         return None
 
 
-def last_lines(stream: Stream, containing: str) -> Iterator[str]:
+def last_lines(stream: Stream, containing: str, most: int = _MOST_LINES) -> Iterator[str]:
     """The lines that hold a marker, last first. Only a line feed ends a line."""
     raw: Any = stream  # str and bytes share these methods
     marker, newline = (containing, "\n") if isinstance(raw, str) else (containing.encode(), b"\n")
     stop = len(raw)
-    for _ in range(_MOST_LINES):
+    for _ in range(most):
         found = raw.rfind(marker, 0, stop) if stop >= 0 else -1
         if found < 0:
             return
@@ -67,9 +67,9 @@ def last_lines(stream: Stream, containing: str) -> Iterator[str]:
         stop = start - 1
 
 
-def last_events(stream: Stream, containing: str = "{") -> Iterator[Json]:
+def last_events(stream: Stream, containing: str = "{", most: int = _MOST_LINES) -> Iterator[Json]:
     """The JSON Lines events that hold a marker, last first."""
-    for line in last_lines(stream, containing):
+    for line in last_lines(stream, containing, most):
         if isinstance(event := parse(plain(line)), dict):
             yield event
 
@@ -93,6 +93,12 @@ def as_list(value: object) -> list[Any]:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+def text_of(content: object) -> str:
+    """A message's content, which is text or a list of blocks."""
+    blocks = map(as_dict, as_list(content))
+    return as_text(content) or "".join(as_text(block.get("text")) for block in blocks)
 
 
 def as_status(value: object) -> int | None:
