@@ -5,21 +5,18 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._classify.stages import classify
-from ._decisions.attempts import Action, next_action
-from ._decisions.breaker import Breaker, Outage, Permit
 from ._model.errors import LeaseError, Misuse, RecordError, StateError, StoreError
 from ._model.kinds import Kind
 from ._model.policy import FLEET, GUARDIAN, REVIEW, Policy
 from ._model.values import Evidence, Failure, Rule
-from ._readers.exceptions import read_exception
-from ._readers.http import read_http
-from ._readers.process import read_process
 
 if TYPE_CHECKING:
+    from ._classify.stages import classify
     from ._config import load_policy
     from ._decisions.allowance import Allowance, Grant
+    from ._decisions.attempts import Action, next_action
     from ._decisions.blockers import Blockers, Hold, check_capability
+    from ._decisions.breaker import Breaker, Outage, Permit
     from ._decisions.exits import ExitStatus
     from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
     from ._decisions.reports import Report, Site
@@ -28,8 +25,12 @@ if TYPE_CHECKING:
     from ._guardian.steps import Answer, Pending
     from ._guardian.subject import Subject
     from ._model.redaction import redact
+    from ._readers.exceptions import read_exception
+    from ._readers.http import read_http
+    from ._readers.process import read_process
     from ._review.round import Attempt, Ending, Round, RoundResult
     from ._running.calls import should_retry
+    from ._running.process import ProcessResult, run_process, run_process_async
     from ._storage.breaker import StoredBreaker
     from ._storage.codec import from_data, to_data
     from ._storage.ledger import AllowanceLedger, StoredLedger
@@ -68,6 +69,7 @@ __all__ = [
     "Pending",
     "Permit",
     "Policy",
+    "ProcessResult",
     "RecordError",
     "Report",
     "Round",
@@ -91,30 +93,39 @@ __all__ = [
     "read_http",
     "read_process",
     "redact",
+    "run_process",
+    "run_process_async",
     "should_retry",
     "to_data",
 ]
 
-# A program that only classifies should not pay to import the drivers and stores.
+# A program pays only for the parts that it uses.
 _ON_FIRST_USE = {
-    "_decisions.allowance": "Allowance Grant",
-    "_decisions.blockers": "Blockers Hold check_capability",
-    "_guardian.board": "CycleResult",
-    "_running.calls": "should_retry",
-    "_storage.codec": "from_data to_data",
+    "_classify.stages": "classify",
     "_config": "load_policy",
-    "_guardian.cycle": "Cycle",
+    "_decisions.allowance": "Allowance Grant",
+    "_decisions.attempts": "Action next_action",
+    "_decisions.blockers": "Blockers Hold check_capability",
+    "_decisions.breaker": "Breaker Outage Permit",
     "_decisions.exits": "ExitStatus",
-    "_storage.ledger": "AllowanceLedger StoredLedger",
     "_decisions.gate": "Decision Failed Outcome Passed gate",
-    "_model.redaction": "redact",
     "_decisions.reports": "Report Site",
-    "_review.round": "Attempt Ending Round RoundResult",
+    "_guardian.board": "CycleResult",
+    "_guardian.cycle": "Cycle",
     "_guardian.steps": "Answer Pending",
+    "_guardian.subject": "Subject",
+    "_model.redaction": "redact",
+    "_readers.exceptions": "read_exception",
+    "_readers.http": "read_http",
+    "_readers.process": "read_process",
+    "_review.round": "Attempt Ending Round RoundResult",
+    "_running.calls": "should_retry",
+    "_running.process": "ProcessResult run_process run_process_async",
     "_storage.breaker": "StoredBreaker",
+    "_storage.codec": "from_data to_data",
+    "_storage.ledger": "AllowanceLedger StoredLedger",
     "_storage.protocol": "Store",
     "_storage.urls": "open_store",
-    "_guardian.subject": "Subject",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -2,56 +2,84 @@
 
 from __future__ import annotations
 
-import io
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .. import __version__
 from .._decisions.exits import ExitStatus
 from .._model.errors import StateError
-from .._model.redaction import printable
+from .._running.call_errors import is_exhaustion
 from . import classify, guardian, operator, replay, run
 from .options import Parser
-from .printing import discard_stdout
+from .printing import complain
+from .streams import Output, standard_streams
 
 _USAGE_ERROR = 2
+_INTERRUPTED = 130
+_READER_LEFT = 141
+_FATAL_SIGNALS = "SIGTERM SIGHUP SIGQUIT SIGALRM SIGUSR1 SIGUSR2 SIGXCPU SIGBREAK".split()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    command = []
+    with standard_streams() as stdout:
+        try:
+            with _exiting_on_signals():
+                status = _run(list(sys.argv[1:] if arguments is None else arguments), stdout)
+                stdout.keep_going = True
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+        except BrokenPipeError:
+            return _READER_LEFT
+        except (StateError, ValueError, OSError, ImportError) as error:
+            complain(str(error))
+            return _status_of(error)
+        # Lost output spoils a success, unless its reader chose to leave. A failure says more.
+        if status == 0 and stdout.error and not isinstance(stdout.error, BrokenPipeError):
+            complain(f"could not write to stdout: {stdout.error.strerror}")
+            return int(ExitStatus.BLOCKED)
+        return status
+
+
+def _run(arguments: list[str], stdout: Output) -> int:
+    command = None
     if "--" in arguments:  # argparse's own handling of this differs between versions
         at = arguments.index("--")
         arguments, command = arguments[:at], arguments[at + 1 :]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Unwind, so that a running command's process group is ended too.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        try:
-            return _run(arguments, command)
-        finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        discard_stdout()
-        return 141
-    except KeyboardInterrupt:
-        return 130
-    except StateError as error:
-        return _complain(error, ExitStatus.BLOCKED)
-    except (ValueError, OSError, ImportError) as error:
-        return _complain(error, _USAGE_ERROR)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _run(arguments: list[str], command: list[str]) -> int:
     options = build_parser().parse_args(arguments)
     if command and not options.takes_command:
         raise ValueError(f"{options.verb} takes no command after --")
-    options.command = command
+    if options.takes_command and command is not None and not (command and command[0]):
+        raise ValueError("the command after -- is empty; is a shell variable unset?")
+    options.command = command or []
+    stdout.keep_going = options.verb != "classify"  # only its input, and so its output, may not end
     return int(options.run(options))
+
+
+def _status_of(error: Exception) -> int:
+    blocked = isinstance(error, StateError) or (isinstance(error, OSError) and is_exhaustion(error))
+    return int(ExitStatus.BLOCKED) if blocked else _USAGE_ERROR
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Raise SystemExit on a fatal signal, so that a running command is ended too."""
+    fatal = (getattr(signal, name) for name in _FATAL_SIGNALS if hasattr(signal, name))
+    # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
+    previous = {
+        number: signal.signal(number, lambda number, _: sys.exit(128 + number))
+        for number in fatal
+        if signal.getsignal(number) == signal.SIG_DFL
+    }
+    if hasattr(signal, "SIGCHLD"):  # if our parent ignored it, we would get no exit codes
+        previous[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def build_parser() -> Parser:
@@ -65,8 +93,3 @@ def build_parser() -> Parser:
     for group in (classify, run, replay, guardian, operator):
         group.add_verbs(verbs)
     return parser
-
-
-def _complain(error: Exception, status: int) -> int:
-    print(f"failure-policy: {printable(str(error))}", file=sys.stderr)
-    return int(status)

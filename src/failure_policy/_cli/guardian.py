@@ -18,10 +18,10 @@ from .._guardian.cycle import Cycle
 from .._guardian.steps import Answer, Pending, Result
 from .._model.errors import LeaseError, StateError
 from .._model.values import Failure
-from .._running.process import says_pending
 from .._storage.clock import utc_now
 from . import guardian_options
 from . import options as shared
+from .command import says_pending
 from .printing import NEXT, emit, facts
 
 _VERDICT_NEXT = {

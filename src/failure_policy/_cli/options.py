@@ -16,9 +16,11 @@ from .._config import load_policy
 from .._model.policy import PRESETS, Policy
 from .._model.values import Evidence
 from .._readers.process import READERS, find_reader, read_process
-from .._running.process import Command, Input
+from .._running.process import Call
+from .._running.stdin import Input
 from .._storage.protocol import ShippedStore
 from .._storage.urls import open_store
+from .command import Command
 
 _LONGEST_WAIT = 7 * 86_400
 
@@ -75,28 +77,41 @@ def add_policy(parser: Parser, default: str) -> None:
 
 
 def add_reading(parser: Parser, default_tool: str | None = "command") -> None:
-    parser.add_argument("--tool", default=default_tool, type=str.lower, help=", ".join(READERS))
+    parser.add_argument(
+        "--tool",
+        default=default_tool,
+        type=str.lower,
+        help=f"whose output it is: {', '.join(READERS)}",
+    )
     parser.add_argument(
         "--format", default="text", type=str.lower, help="text (default), json or stream-json"
     )
     parser.add_argument(
-        "--zone", type=_zone, help="of times printed without one, such as UTC or Asia/Tokyo"
+        "--zone", type=_zone, help="the time zone of times printed without one, such as Asia/Tokyo"
     )
 
 
 def add_untrusted(parser: Parser) -> None:
     parser.add_argument(
-        "--untrusted", action="store_true", help="an item's own code runs: read no text"
+        "--untrusted",
+        action="store_true",
+        help="it runs an item's own code, so do not read its output for a cause",
     )
 
 
 def add_timeout(parser: Parser) -> None:
-    parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help="for each attempt")
+    parser.add_argument(
+        "--timeout", type=seconds, metavar="SECONDS", help="the time limit for each attempt"
+    )
 
 
 def add_output(parser: Parser) -> None:
-    parser.add_argument("--stdout", metavar="FILE", help="what the attempt printed; - for stdin")
-    parser.add_argument("--stderr", metavar="FILE", help="likewise")
+    parser.add_argument(
+        "--stdout", metavar="FILE", help="the attempt's stdout; - reads it from stdin"
+    )
+    parser.add_argument(
+        "--stderr", metavar="FILE", help="the attempt's stderr; - reads it from stdin"
+    )
 
 
 def seconds(text: str) -> float:
@@ -131,20 +146,48 @@ def store_of(options: Namespace) -> ShippedStore:
     return open_store(options.store)
 
 
-def command_of(options: Namespace, policy: Policy, *, stdin: str | None = None) -> Command:
-    """By default it gets no stdin: that may be the list, or the script, that a shell is reading."""
-    find_reader(options.tool, options.format)  # refuse a wrong name before anything runs
+def command_of(
+    options: Namespace, policy: Policy, *, stdin: str | None = None, pass_on: bool = False
+) -> Command:
+    """The command after --. A wrong name or path is refused here, before anything runs.
+
+    By default it gets no stdin, since ours may be the list or the script that a shell is reading.
+    """
     trusted = not getattr(options, "untrusted", False)
-    return Command(
+    paths = {stream: getattr(options, f"save_{stream}", None) for stream in ("stdout", "stderr")}
+    save = {stream: path for stream, path in paths.items() if path}
+    source = _command_input(stdin)
+    if source and not trusted and any(_same_file(source, path) for path in save.values()):
+        raise ValueError("with --untrusted, saving output to the input file would erase the input")
+    call = Call(
         options.command,
-        options.tool,
-        options.format,
-        policy,
-        options.timeout,
-        trusted,
-        options.zone,
-        Input(0 if stdin == "-" else os.open(stdin or os.devnull, os.O_RDONLY)),
+        tool=options.tool,
+        format=options.format,
+        timeout=options.timeout,
+        stdin=Input(source) if source else None,
+        env=None,
+        cwd=None,
+        trusted=trusted,
+        policy=policy,
+        zone=options.zone,
     )
+    return Command(call, save=save, pass_on=pass_on)
+
+
+def _command_input(path: str | None) -> io.FileIO | None:
+    if not path:
+        return None
+    file = io.FileIO(0, closefd=False) if path == "-" else io.FileIO(path)
+    # nohup leaves a /dev/null that cannot be read, and so does a closed stdin.
+    return None if file.isatty() or _same_file(file, os.devnull) else file
+
+
+def _same_file(file: io.FileIO, path: str) -> bool:
+    if not os.path.exists(path):
+        return False
+    opened = os.fstat(file.fileno())
+    # Windows gives every pipe and device the number 0.
+    return opened.st_ino != 0 and os.path.samestat(opened, os.stat(path))
 
 
 def evidence_of(options: Namespace) -> Evidence:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
 
 from .._decisions.attempts import Action
 from .._decisions.exits import stamp
+from .._model.markup import json_line
 from .._model.redaction import printable
 from .._model.values import Failure
 
@@ -36,7 +36,11 @@ def facts(failure: Failure | None) -> dict[str, object]:
 
 
 def emit(**members: object) -> None:
-    print(json.dumps(members))
+    print(json_line(members))
+
+
+def complain(line: str) -> None:
+    print(f"failure-policy: {printable(line)}", file=sys.stderr)
 
 
 def discard_stdout() -> None:

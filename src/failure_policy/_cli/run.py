@@ -12,9 +12,9 @@ from .._decisions.gate import Passed
 from .._model.redaction import printable
 from .._model.values import Failure
 from .._review.round import Round
-from .._running.process import Command
 from .._storage.breaker import StoredBreaker
 from . import options as shared
+from .command import Command
 from .printing import NEXT, discard_stdout
 
 

@@ -1,151 +1,288 @@
-"""Run a command once for each attempt: the same stdin every time, and no process left behind."""
+"""Run one command: start it, feed it, watch it, and say how it went."""
 
 from __future__ import annotations
 
+import io
 import os
+import re
+import shutil
 import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from datetime import tzinfo
-from tempfile import TemporaryFile
-from typing import IO
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta, tzinfo
 
-from attrs import define, field
+from attrs import define, field, frozen
 
 from .._classify.stages import classify
-from .._decisions.exits import ExitStatus
-from .._model.policy import Policy
+from .._model.errors import Misuse
+from .._model.policy import REVIEW, Policy
 from .._model.values import Failure
-from .._readers.process import read_process
+from .._readers.process import find_reader, read_process
 from .._storage.clock import utc_now
-from .calls import failure_from
+from .call_errors import blame_wrong_path, could_not_start, stream_failed
+from .calls import blocking
+from .group import GRACE_SECONDS, Output, ProcessGroup, StreamName
+from .stdin import Input
 
-_GRACE_SECONDS = 2
-
-
-def says_pending(tool: str, exit_code: int | None) -> bool:
-    """A plain command says so with the status that this library uses for it."""
-    return tool == "command" and exit_code == ExitStatus.PENDING
-
-
-class Input:
-    """A file descriptor, read only as fast as a command takes it, since it may never end."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._chunks: list[bytes] = []
-        self._lock = threading.Lock()
-
-    def feed(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:
-            position = 0
-            while chunk := self._chunk(position):
-                view = memoryview(chunk)
-                while view:
-                    view = view[pipe.write(view) :]
-                position += 1
-
-    def _chunk(self, position: int) -> bytes:
-        if position == len(self._chunks):
-            with self._lock:  # an earlier attempt's feeder may still be waiting in `read`
-                if position == len(self._chunks):
-                    source = self._descriptor
-                    self._chunks.append(b"" if os.isatty(source) else os.read(source, 65_536))
-        return self._chunks[position]
+PathLike = str | os.PathLike[str]
+OnOutput = Callable[[StreamName, bytes], object]
 
 
-@define
-class Command:
-    """An argument list, how to read its output, and the output of its last attempt."""
+@frozen(kw_only=True)
+class ProcessResult:
+    """How one run of a command went. No text shows in its ``repr``.
 
-    arguments: Sequence[str] = field(repr=False)
-    tool: str
-    format: str
-    policy: Policy
-    timeout: float | None
-    trusted: bool
-    zone: tzinfo | None
-    _stdin: Input = field(repr=False)
+    :param failure: What went wrong, or None for a success.
+    :param answer: The model's answer out of its envelope, or a plain command's stdout. It is
+        empty after a failure.
+    :param exit_code: As ``subprocess`` gives it. None if the command could not start, or was
+        ended before it exited by itself.
+    :param duration: How long the run took, in seconds.
+    :param stdout: All that the command printed there. Empty if it was not trusted.
+    :param stderr: Likewise.
+    """
+
+    failure: Failure | None
+    answer: str = field(default="", repr=False)
     exit_code: int | None = None
+    duration: float = 0.0
     stdout: bytes = field(default=b"", repr=False)
     stderr: bytes = field(default=b"", repr=False)
 
-    @property
-    def pending(self) -> bool:
-        return self.trusted and says_pending(self.tool, self.exit_code)
 
-    def attempt(self) -> Failure | None:
-        self.exit_code, self.stdout, self.stderr = None, b"", b""
+def run_process(
+    argv: Sequence[PathLike],
+    *,
+    tool: str = "command",
+    format: str = "text",
+    timeout: float | timedelta | None = None,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    cwd: PathLike | None = None,
+    trusted: bool = True,
+    policy: Policy = REVIEW,
+    zone: tzinfo | None = None,
+    on_output: OnOutput | None = None,
+) -> ProcessResult:
+    """Run a command once, and give up on it early if it is only waiting for its provider.
+
+    It works from any thread. However the run ends, the command's process group ends with it.
+    A program that cannot start is a failure in the result, not an exception.
+
+    :param argv: The program and its arguments. No shell reads them.
+    :param tool: The agent CLI that this is, or ``"command"`` for any other program.
+    :param format: The output format that ``argv`` asks the tool for.
+    :param timeout: The most that it may run, in seconds or as a timedelta.
+    :param input: Its stdin. Text is sent as UTF-8. By default it gets none.
+    :param env: Its whole environment, in place of this process's.
+    :param cwd: The folder to run it in.
+    :param trusted: Pass False if it runs an item's own code. No output is then read or kept.
+    :param policy: The source of your own kinds and wordings.
+    :param zone: The zone of reset times that are printed without one.
+    :param on_output: Called in this thread with ``"stdout"`` or ``"stderr"`` and each chunk of
+        bytes as it arrives. If it raises, the command is ended and the exception passes on.
+    :raises ValueError: For an unknown tool or format, an empty ``argv``, or a timeout that is
+        not above 0. Nothing has run.
+    """
+    call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
+    return call.run(on_output)
+
+
+async def run_process_async(
+    argv: Sequence[PathLike],
+    *,
+    tool: str = "command",
+    format: str = "text",
+    timeout: float | timedelta | None = None,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    cwd: PathLike | None = None,
+    trusted: bool = True,
+    policy: Policy = REVIEW,
+    zone: tzinfo | None = None,
+    on_output: OnOutput | None = None,
+) -> ProcessResult:
+    """:func:`run_process` for asyncio, with the same parameters.
+
+    A cancellation ends the command's process group before it passes on. ``on_output`` is called
+    in the event loop, and may be a coroutine function.
+    """
+    call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
+    return await call.run_async(on_output)
+
+
+def _input(data: str | bytes | None) -> Input | None:
+    if not data:
+        return None
+    return Input(io.BytesIO(data.encode() if isinstance(data, str) else data))
+
+
+def _arguments(argv: Sequence[PathLike]) -> list[str]:
+    if isinstance(argv, (str, bytes)) or not argv:
+        raise ValueError('argv is a list of the program and its arguments, such as ["ls", "-l"]')
+    return [os.fsdecode(argument) for argument in argv]
+
+
+def _seconds(timeout: float | timedelta | None) -> float:
+    if timeout is None:
+        return float("inf")
+    seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+    if not seconds > 0:
+        raise ValueError("timeout must be above 0, or None for no limit")
+    return seconds
+
+
+def _folder(cwd: PathLike | None) -> str | None:
+    return None if cwd is None else os.fspath(cwd)
+
+
+@frozen(repr=False)
+class Call:
+    """A command, and how to run and read it. The fields are the parameters of `run_process`."""
+
+    arguments: list[str] = field(converter=_arguments)
+    tool: str
+    format: str
+    timeout: float = field(converter=_seconds)
+    stdin: Input | None
+    env: Mapping[str, str] | None
+    cwd: str | None = field(converter=_folder)
+    trusted: bool
+    policy: Policy
+    zone: tzinfo | None
+
+    def __attrs_post_init__(self) -> None:
+        find_reader(self.tool, self.format)  # refuse a wrong name before anything runs
+        if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+            raise Misuse("SIGCHLD is ignored, so every command would seem to exit 0")
+
+    def run(self, on_output: OnOutput | None = None) -> ProcessResult:
+        run = _Run(self)
+        with closing(run.steps()) as steps:
+            for output in steps:
+                if on_output:
+                    for stream, chunk in output:
+                        blocking(on_output(stream, chunk))
+        return run.result()
+
+    async def run_async(self, on_output: OnOutput | None = None) -> ProcessResult:
+        import asyncio
+
+        run = _Run(self)
+        steps = run.steps()
+        # A thread of its own: the loop's pool would limit how many commands can run at once.
+        thread = ThreadPoolExecutor(1, "failure-policy")
         try:
-            self._run()
-        except OSError as error:
-            failure = failure_from(error, self.policy, utc_now())
-            return Failure(
-                failure.kind, rule=failure.rule, detail=f"{self.arguments[0]}: {error.strerror}"
-            )
-        evidence = read_process(
-            self.tool,
-            exit_code=self.exit_code,
-            stdout=self.stdout,
-            stderr=self.stderr,
-            format=self.format,
-            timed_out=self.exit_code is None,
-            trusted=self.trusted,
-        )
-        return classify(evidence, now=utc_now(), zone=self.zone, policy=self.policy)
+            while (
+                output := await asyncio.wrap_future(thread.submit(next, steps, None))
+            ) is not None:
+                for stream, chunk in output:
+                    if on_output and isinstance(pending := on_output(stream, chunk), Awaitable):
+                        await pending
+            return await asyncio.wrap_future(thread.submit(run.result))
+        finally:
+            ended = thread.submit(steps.close)
+            thread.shutdown(wait=False)
+            await asyncio.shield(asyncio.wrap_future(ended))
 
-    def _run(self) -> None:
-        # Files, not pipes: a grandchild that keeps a pipe open would hang the read.
-        with TemporaryFile() as stdout, TemporaryFile() as stderr:
-            process = None
+
+@define
+class _Run:
+    """One run, in steps that each take a moment, so that blocking and async code can drive it."""
+
+    call: Call
+    began: float = field(factory=time.monotonic)
+    kept: dict[StreamName, io.BytesIO] = field(
+        factory=lambda: {"stdout": io.BytesIO(), "stderr": io.BytesIO()}
+    )
+    exit_code: int | None = None
+    failure: Failure | None = None  # why it could not start, or was ended before its timeout
+
+    def steps(self) -> Generator[Output, None, None]:
+        """Yield the output as it comes. Closing the generator ends the process group."""
+        call = self.call
+        with closing(ProcessGroup()) as group:
             try:
-                with _signals_deferred():  # until there is a process to end
-                    process = subprocess.Popen(
-                        self.arguments,
-                        bufsize=0,
-                        stdin=subprocess.PIPE,
-                        stdout=stdout,
-                        stderr=stderr,
-                        start_new_session=True,
-                    )
-                threading.Thread(target=self._stdin.feed, args=[process.stdin], daemon=True).start()
-                with suppress(subprocess.TimeoutExpired):
-                    self.exit_code = process.wait(self.timeout)
-            finally:
-                if process and self.exit_code is None:
-                    _end_group(process)
-            stdout.seek(0)
-            stderr.seek(0)
-            self.stdout, self.stderr = stdout.read(), stderr.read()
+                arguments, program = _resolved(call.arguments, call.env, call.cwd)
+                group.start(arguments, call.stdin, executable=program, env=call.env, cwd=call.cwd)
+            except OSError as error:
+                self.failure = could_not_start(error, call.arguments[0], call.cwd, call.policy)
+                return
+            yield from self._keep(self._until_it_should_end(group))
+            if exited := not self.failure and group.has_exited():
+                # A filter such as `tee` may still be passing the command's output on.
+                yield from self._keep(group.read_to_end(GRACE_SECONDS))
+            yield from self._keep(group.end())
+        self.exit_code = group.exit_code if exited else None
+
+    def _until_it_should_end(self, group: ProcessGroup) -> Iterable[Output]:
+        call = self.call
+        while not group.has_exited() and not self.failure and self._elapsed() < call.timeout:
+            output = group.read()
+            if call.stdin and call.stdin.error:
+                self.failure = stream_failed(call.stdin.error, "read its input", call.policy)
+            yield output
+
+    def _keep(self, outputs: Iterable[Output]) -> Iterable[Output]:
+        for output in outputs:
+            if self.call.trusted:
+                for stream, chunk in output:
+                    self.kept[stream].write(chunk)
+            yield output
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self.began
+
+    def result(self) -> ProcessResult:
+        call = self.call
+        stdout, stderr = self.kept["stdout"].getvalue(), self.kept["stderr"].getvalue()
+        failure = self.failure or self._classify(stdout, stderr)
+        return ProcessResult(
+            failure=failure,
+            answer="" if failure or not call.trusted else stdout.decode(errors="replace"),
+            exit_code=self.exit_code,
+            duration=self._elapsed(),
+            stdout=stdout,
+            stderr=stderr,
+        )
+
+    def _classify(self, stdout: bytes, stderr: bytes) -> Failure | None:
+        call = self.call
+        evidence = read_process(
+            call.tool,
+            exit_code=self.exit_code,
+            stdout=stdout,
+            stderr=stderr,
+            format=call.format,
+            timed_out=self.exit_code is None,
+            trusted=call.trusted,
+        )
+        failure = classify(evidence, now=utc_now(), zone=call.zone, policy=call.policy)
+        if failure is None:
+            return None
+        return blame_wrong_path(failure, evidence, call.arguments[1:], call.cwd, call.policy)
 
 
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Handle SIGINT and SIGTERM only afterwards. A signal mask would be inherited by the child."""
-    caught: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
-
-
-def _end_group(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        process.kill()
-    else:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGTERM)
-            process.wait(_GRACE_SECONDS)
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+def _resolved(
+    arguments: list[str], env: Mapping[str, str] | None, cwd: str | None
+) -> tuple[list[str], str | None]:
+    """The arguments and the executable to give Popen, which finds no `.cmd` shim by itself."""
+    name = arguments[0]
+    if cwd and os.path.dirname(name):
+        name = os.path.join(cwd, name)
+    found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(env)))
+    if found is None:  # starting it will say why
+        return arguments, None
+    found = os.path.join(os.getcwd(), found) if not os.path.isabs(found) else found
+    if sys.platform != "win32":
+        return arguments, found
+    if found.lower().endswith((".cmd", ".bat")) and re.search(
+        r'["%!&|<>^\r\n]', "".join(arguments[1:])
+    ):
+        raise ValueError(
+            f"cmd.exe would interpret the arguments of {found}; send that text as input instead"
+        )
+    return [found, *arguments[1:]], None

@@ -1,0 +1,88 @@
+"""Failures that only the call's own arguments and surroundings explain."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from .._model.policy import Policy
+from .._model.values import Evidence, Failure
+
+COULD_NOT_START = "could-not-start"
+STREAM_FAILED = "stream-failed"
+
+_EXHAUSTED = frozenset(
+    getattr(errno, name) for name in "EAGAIN ENOMEM EMFILE ENFILE ENOSPC EDQUOT EFBIG".split()
+)
+_NO_FILE = r"(?:no such file(?: or directory)?|not a directory|file not found|ENOENT)"
+_QUOTE = "['\"`\u2018\u2019]"
+_LAST_LINES = 5
+
+
+def is_exhaustion(error: OSError) -> bool:
+    return error.errno in _EXHAUSTED
+
+
+def could_not_start(error: OSError, program: str, cwd: str | None, policy: Policy) -> Failure:
+    """The system refused to start the program, so nothing happened."""
+    culprit, missing = program, ""
+    if is_exhaustion(error):
+        kind = "resource_exhausted"
+    elif error.errno == errno.E2BIG:
+        kind = "request_too_large"
+    elif cwd is not None and (error.filename == cwd or not os.path.isdir(cwd)):
+        kind, culprit = "malformed_call", f"{program}: working directory {cwd}"
+    else:
+        kind, missing = "missing_capability", program
+    return Failure(
+        policy.kind(kind),
+        rule=COULD_NOT_START,
+        detail=f"{culprit}: {error.strerror}",
+        missing=missing,
+        refused=True,
+    )
+
+
+def stream_failed(error: OSError, what: str, policy: Policy) -> Failure:
+    """The command's input or output was cut short. It may have taken effect all the same."""
+    kind = "resource_exhausted" if is_exhaustion(error) else "invalid_configuration"
+    detail = f"could not {what}: {error.strerror}"
+    return Failure(policy.kind(kind), rule=STREAM_FAILED, detail=detail, refused=False)
+
+
+def blame_wrong_path(
+    failure: Failure, evidence: Evidence, arguments: Sequence[str], cwd: str | None, policy: Policy
+) -> Failure:
+    """A missing file is the caller's mistake if the caller named it, and otherwise says nothing."""
+    if failure.kind != "unknown_error":
+        return failure
+    lines = [*evidence.stderr.splitlines()[-_LAST_LINES:], *evidence.message.splitlines()[:1]]
+    for line in lines:
+        if re.search(_NO_FILE, line, re.IGNORECASE) and any(
+            _says_missing(line, path, cwd) for path in _possible_paths(arguments)
+        ):
+            kind = policy.kind("malformed_call")
+            return evolve(failure, kind=kind, rule="wrong-path", detail=line, refused=False)
+    return failure
+
+
+def _possible_paths(arguments: Sequence[str]) -> set[str]:
+    """Each argument, and the value in `--file=path`, `if=path` and `@path`."""
+    values = (argument.partition("=")[2] or argument for argument in arguments)
+    return {*arguments, *(value.removeprefix("@") for value in values)} - {""}
+
+
+def _says_missing(line: str, path: str, cwd: str | None) -> bool:
+    full = os.path.normpath(os.path.join(os.path.realpath(cwd or "."), path))
+    if (path not in line and full not in line) or os.path.exists(full):
+        return False
+    name = rf"{_QUOTE}?(?:{re.escape(path)}|{re.escape(full)}){_QUOTE}?"
+    # "cat: x: No such file", "tar: x: Cannot open: No such file", "open 'x' for reading: No such"
+    before = rf"(?<!\S){name}(?: for \w+ing)?:(?: cannot \w+:| \[errno 2\])? {_NO_FILE}"
+    # "No such file or directory: 'x'", "ENOENT: no such file or directory, open 'x'"
+    after = rf"{_NO_FILE}(?::|, \w+| @ \w+ -) {name}(?!\S)"
+    return bool(re.search(f"{before}|{after}", line, re.IGNORECASE))

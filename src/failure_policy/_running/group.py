@@ -1,0 +1,177 @@
+"""A command and every process that it starts: their output, and how they are ended."""
+
+from __future__ import annotations
+
+import os
+import select
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import IO, Any, Literal
+
+from .stdin import Input
+
+StreamName = Literal["stdout", "stderr"]
+Output = list[tuple[StreamName, bytes]]
+
+GRACE_SECONDS = 2.0
+_LAST_OUTPUT_SECONDS = 0.5
+_TICK_SECONDS = 0.05
+_CHUNK_BYTES = 65_536
+_WINDOWS = sys.platform == "win32"
+
+
+class ProcessGroup:
+    """Call `start`, then `read` until `has_exited`. Always call `close`, even if `start` raised."""
+
+    def __init__(self) -> None:
+        self._started: Future[subprocess.Popen[bytes]] = Future()
+        self._closed = threading.Event()
+        self._killed = False
+        self._pause = 0.00002
+        # Unlike epoll, poll needs no descriptor of its own.
+        self._pipes = (
+            selectors.PollSelector() if hasattr(select, "poll") else selectors.SelectSelector()
+        )
+
+    def start(self, arguments: list[str], stdin: Input | None, **options: Any) -> None:
+        def launch() -> subprocess.Popen[bytes]:
+            process = subprocess.Popen(
+                arguments,
+                bufsize=0,
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                **options,
+            )
+            for name in ("stdout", "stderr"):
+                pipe = getattr(process, name)
+                self._pipes.register(
+                    _as_socket(pipe) if _WINDOWS else pipe, selectors.EVENT_READ, name
+                )
+            return process
+
+        if threading.current_thread() is threading.main_thread():
+            # A signal's handler runs in the main thread. If it raised inside Popen, the new
+            # process would run on with nobody knowing its id.
+            _in_background(self._launch_and_stay, launch)
+        else:
+            self._launch(launch)
+        self._process = self._started.result()
+        if stdin:
+            _in_background(stdin.feed, self._process.stdin, self._closed)
+
+    def _launch(self, launch: Callable[[], subprocess.Popen[bytes]]) -> None:
+        if self._started.set_running_or_notify_cancel():
+            try:
+                self._started.set_result(launch())
+            except BaseException as error:
+                self._started.set_exception(error)
+
+    def _launch_and_stay(self, launch: Callable[[], subprocess.Popen[bytes]]) -> None:
+        self._launch(launch)
+        self._closed.wait()  # `bwrap --die-with-parent` dies with the thread that started it
+
+    def has_exited(self) -> bool:
+        """Whether the command itself has exited. What it started may still run."""
+        if not hasattr(os, "waitid"):
+            return self._process.poll() is not None
+        # Leave it a zombie, so that its id cannot name another group by the time that we signal.
+        try:
+            flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
+            return os.waitid(os.P_PID, self._process.pid, flags) is not None
+        except ChildProcessError:
+            return True
+
+    @property
+    def exit_code(self) -> int | None:
+        """Known after `close`."""
+        return self._process.returncode
+
+    def read(self) -> Output:
+        """Wait a moment for output, and return whatever came."""
+        if not self._pipes.get_map():  # the exit usually follows the end of output at once
+            time.sleep(self._pause)
+            self._pause = min(2 * self._pause, _TICK_SECONDS)
+            return []
+        output: Output = []
+        for key, _ in self._pipes.select(_TICK_SECONDS):
+            pipe: Any = key.fileobj
+            if chunk := pipe.read(_CHUNK_BYTES):
+                output.append((key.data, chunk))
+            else:
+                self._pipes.unregister(pipe)
+                pipe.close()
+        return output
+
+    def read_to_end(self, seconds: float) -> Iterator[Output]:
+        """Read until the command has exited and its output has ended, or the time is up."""
+        deadline = time.monotonic() + seconds
+        while (self._pipes.get_map() or not self.has_exited()) and time.monotonic() < deadline:
+            yield self.read()
+
+    def end(self) -> Iterator[Output]:
+        """Ask the group to end, then kill it. Yields what it prints meanwhile."""
+        try:
+            self._signal("SIGTERM")
+            yield from self.read_to_end(GRACE_SECONDS)
+        finally:
+            self._signal("SIGKILL")
+            self._killed = True
+        # A process that left the group may hold the pipes open for ever.
+        yield from self.read_to_end(_LAST_OUTPUT_SECONDS)
+
+    def close(self) -> None:
+        """End the group if `end` has not, and release everything."""
+        try:
+            if not self._started.cancel() and not self._started.exception():
+                self._process = self._started.result()
+                self._end_and_reap()
+        finally:
+            self._closed.set()
+
+    def _end_and_reap(self) -> None:
+        try:
+            if not self._killed:
+                for _ in self.end():
+                    pass
+        finally:
+            for key in self._pipes.get_map().values():
+                pipe: Any = key.fileobj
+                pipe.close()
+            with suppress(subprocess.TimeoutExpired):  # one run through sudo cannot be killed
+                self._process.wait(GRACE_SECONDS)
+
+    def _signal(self, name: str) -> None:
+        with suppress(OSError):
+            if sys.platform != "win32":
+                os.killpg(self._process.pid, getattr(signal, name))
+            elif not self.has_exited():
+                tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
+                subprocess.run(tree, capture_output=True, check=False)
+
+
+def _in_background(call: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=call, args=arguments, name="failure-policy", daemon=True).start()
+
+
+def _as_socket(pipe: IO[bytes]) -> Any:
+    """Windows can wait on sockets but not on pipes, so a thread copies the pipe to a socket."""
+    reader, writer = socket.socketpair()
+
+    def copy() -> None:
+        with suppress(OSError), pipe, writer:
+            while chunk := pipe.read(_CHUNK_BYTES):
+                writer.sendall(chunk)
+
+    _in_background(copy)
+    with reader:  # the socket stays open until its file is closed
+        return reader.makefile("rb", buffering=0)
