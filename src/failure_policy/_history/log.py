@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from functools import cache
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, field, frozen
@@ -72,8 +73,9 @@ class _Process:
 def read_calls(file: io.BufferedReader, policy: Policy) -> Iterator[Call]:
     """Each attempt, for `replay`."""
     for number, members in _lines(file):
+        members.pop("failure", None)
         with errors_at(f"line {number}"):
-            call = structure(_converter(), {**members, "failure": None}, Call)
+            call = structure(_converter(), members, Call)
             failure = _failure(members, policy, call.now, None)
         yield evolve(call, failure=failure) if failure else call
 
@@ -128,9 +130,7 @@ def instant(text: str) -> datetime:
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, dict[str, Any]]]:
     """The number and members of each line that is not blank. A null member counts as absent."""
     source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    number = 0
-    while True:
-        number += 1
+    for number in count(1):
         try:
             raw = source.readline(LONGEST_LINE + 1)
             if len(raw) > LONGEST_LINE:

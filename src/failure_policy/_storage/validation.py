@@ -20,9 +20,15 @@ _SCALARS = {str: "a string", int: "a whole number", float: "a number", bool: "tr
 
 def strict_converter(**options: Any) -> Converter:
     """A converter that refuses a value of another type, where cattrs would read "no" as True."""
-    from cattrs import Converter
+    from cattrs import Converter, cols
+
+    def array(values: object, cls: Any) -> Any:  # cattrs would take a string's letters
+        if not isinstance(values, list):
+            raise ValueError("must be an array")
+        return cols.list_structure_factory(cls, converter)(values, cls)
 
     converter = Converter(**options)
+    converter.register_structure_hook_func(cols.is_mutable_sequence, array)
     for scalar in _SCALARS:
         converter.register_structure_hook(scalar, partial(_scalar, scalar))
     converter.register_structure_hook(Name, _name)
@@ -42,6 +48,7 @@ def structure(converter: Converter, data: object, cls: type[T]) -> T:
 
 @contextmanager
 def errors_at(place: str) -> Iterator[None]:
+    """Say in a ValueError where the mistake is."""
     try:
         yield
     except ValueError as error:
@@ -53,15 +60,18 @@ def snake_case(spelled: str) -> str:
 
 
 def _scalar(scalar: type, value: Any, cls: type) -> Any:
-    # A data frame exports 1 as 1.0.
-    whole = type(value) is int or (type(value) is float and value.is_integer())
-    if type(value) is scalar or (whole and scalar in (int, float)):
+    if type(value) is scalar or (scalar in (int, float) and _is_whole(value)):
         return cls(value)
     raise ValueError(f"must be {_SCALARS[scalar]}")
 
 
 def _name(value: Any, _: object) -> Any:
-    return str(value) if type(value) is int else _scalar(str, value, str)
+    return str(int(value)) if _is_whole(value) else _scalar(str, value, str)
+
+
+def _is_whole(value: object) -> bool:
+    """A data frame exports 1 as 1.0."""
+    return type(value) is int or (type(value) is float and value.is_integer())
 
 
 def _cause(error: Any, _: object) -> str:
