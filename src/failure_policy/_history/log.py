@@ -17,7 +17,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import ge, le
 
 from .._classify.stages import classify
-from .._model.policy import Policy
+from .._model.policy import Policy, stored_kind
 from .._model.values import Failure
 from .._readers.http import read_http
 from .._readers.process import read_process
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cattrs import Converter
 
 LONGEST_LINE = 64 * 2**20
+_CUT_SHORT = "the last line is cut short, as a crash leaves it; delete that line"
 
 
 def _lower(name: str) -> str:
@@ -50,6 +51,12 @@ class Call:
 class _Heading:
     id: Name | None = None
     now: datetime | None = None
+
+
+@frozen
+class _Classified:
+    kind: str | None
+    resets_at: datetime | None = None
 
 
 @frozen(slots=False)
@@ -94,13 +101,27 @@ def read_failures(
 def _failure(
     members: dict[str, Any], policy: Policy, now: datetime, zone: tzinfo | None
 ) -> Failure | None:
-    if snake_case(str(members.get("tool"))) == "http":
+    if "tool" not in members:
+        return _named_failure(members, policy)
+    if snake_case(str(members["tool"])) == "http":
         evidence = read_http(**vars(structure(_converter(), members, _Response)))
     else:
         if members.get("timed_out") is True:
             members["exit_code"] = None
         evidence = read_process(**vars(structure(_converter(), members, _Process)))
     return classify(evidence, now=now, zone=zone, policy=policy)
+
+
+def _named_failure(members: dict[str, Any], policy: Policy) -> Failure | None:
+    """The failure of a line that gives a kind in place of raw output."""
+    if "kind" not in members:
+        raise ValueError('give "tool" with its output, or "kind", which is null for a success')
+    line = structure(_converter(), members, _Classified)
+    if line.kind is None or (name := snake_case(line.kind)) == "ok":  # as `classify` prints it
+        return None
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):  # it may be raw output, so it is not shown
+        raise ValueError("$.kind: must be a name such as rate_limited, or null")
+    return Failure(stored_kind(policy, name), resets_at=line.resets_at)
 
 
 @cache
@@ -128,28 +149,46 @@ def instant(text: str) -> datetime:
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The number and members of each line that is not blank. A null member counts as absent."""
+    """The number and members of each line that is not blank."""
     source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     for number in count(1):
         try:
-            raw = source.readline(LONGEST_LINE + 1)
-            if len(raw) > LONGEST_LINE:
-                raise ValueError(f"it is longer than {LONGEST_LINE // 2**20} MiB")
-            text = raw.decode("utf-8-sig")
-            members = json.loads(text) if text.strip() else None
-        except json.JSONDecodeError as error:
-            cause = f"{error.msg} at column {error.colno}; write one JSON object a line"
-            raise ValueError(f"line {number}: not JSON: {cause}") from None
-        except UnicodeDecodeError:
-            raise ValueError(f"line {number}: not UTF-8; save the file as UTF-8") from None
-        except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            if not (raw := source.readline(LONGEST_LINE + 1)):
+                return
+            members = _members(raw)
+        except EOFError:
+            raise ValueError(f"line {number}: the gzip file is cut short") from None
+        except (RecursionError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"line {number}: cannot be read: {error}") from None
-        if not raw:
-            return
-        if isinstance(members, dict):
-            yield (
-                number,
-                {snake_case(k): value for k, value in members.items() if value is not None},
-            )
-        elif text.strip():
-            raise ValueError(f"line {number}: not a JSON object")
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+        if members is not None:
+            yield number, members
+
+
+def _members(raw: bytes) -> dict[str, Any] | None:
+    if len(raw) > LONGEST_LINE:
+        raise ValueError(f"it is longer than {LONGEST_LINE // 2**20} MiB")
+    try:
+        if not (text := raw.decode("utf-8-sig").rstrip()):
+            return None
+        parsed = json.loads(text)
+    except json.JSONDecodeError as error:
+        if not raw.endswith(b"\n") and _stops_early(text, error):
+            raise ValueError(f"not JSON: {_CUT_SHORT}") from None
+        cause = f"{error.msg} at column {error.colno}; write one JSON object a line"
+        raise ValueError(f"not JSON: {cause}") from None
+    except UnicodeDecodeError as error:
+        cut = error.reason == "unexpected end of data"
+        raise ValueError(_CUT_SHORT if cut else "not UTF-8; save the file as UTF-8") from None
+    if not isinstance(parsed, dict):
+        raise ValueError("not a JSON object")
+    members = {snake_case(name): value for name, value in parsed.items()}
+    # A null counts as absent, except that a null kind says "no failure".
+    return {name: value for name, value in members.items() if value is not None or name == "kind"}
+
+
+def _stops_early(text: str, error: json.JSONDecodeError) -> bool:
+    """Whether the text is the start of an object, and not a whole one with a mistake in it."""
+    ran_out = error.pos == len(text) or error.msg.startswith("Unterminated")
+    return text.startswith("{") and (ran_out or not text.endswith("}"))
