@@ -12,6 +12,7 @@ from ._model.values import Evidence, Failure, Rule
 
 if TYPE_CHECKING:
     from ._classify.stages import classify
+    from ._classify.watch import Watch
     from ._config import load_policy
     from ._decisions.allowance import Allowance, Grant
     from ._decisions.attempts import Action, next_action
@@ -82,6 +83,7 @@ __all__ = [
     "StoredBreaker",
     "StoredLedger",
     "Subject",
+    "Watch",
     "check_capability",
     "classify",
     "from_data",
@@ -102,6 +104,7 @@ __all__ = [
 # A program pays only for the parts that it uses.
 _ON_FIRST_USE = {
     "_classify.stages": "classify",
+    "_classify.watch": "Watch",
     "_config": "load_policy",
     "_decisions.allowance": "Allowance Grant",
     "_decisions.attempts": "Action next_action",

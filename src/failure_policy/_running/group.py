@@ -19,7 +19,7 @@ from typing import IO, Any, Literal
 from .stdin import Input
 
 StreamName = Literal["stdout", "stderr"]
-Output = list[tuple[StreamName, bytes]]
+Output = dict[StreamName, bytes]
 
 GRACE_SECONDS = 2.0
 _LAST_OUTPUT_SECONDS = 0.5
@@ -101,12 +101,12 @@ class ProcessGroup:
         if not self._pipes.get_map():  # the exit usually follows the end of output at once
             time.sleep(self._pause)
             self._pause = min(2 * self._pause, _TICK_SECONDS)
-            return []
-        output: Output = []
+            return {}
+        output: Output = {}
         for key, _ in self._pipes.select(_TICK_SECONDS):
             pipe: Any = key.fileobj
             if chunk := pipe.read(_CHUNK_BYTES):
-                output.append((key.data, chunk))
+                output[key.data] = chunk
             else:
                 self._pipes.unregister(pipe)
                 pipe.close()

@@ -17,10 +17,11 @@ from datetime import timedelta, tzinfo
 from attrs import define, field, frozen
 
 from .._classify.stages import classify
+from .._classify.watch import Watch
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
-from .._model.values import Failure
-from .._readers.process import find_reader, read_process
+from .._model.values import Evidence, Failure
+from .._readers.process import find_reader, read_answer, read_process
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
 from .calls import blocking
@@ -29,6 +30,8 @@ from .stdin import Input
 
 PathLike = str | os.PathLike[str]
 OnOutput = Callable[[StreamName, bytes], object]
+
+_TIMED_OUT = Evidence(timed_out=True)
 
 
 @frozen(kw_only=True)
@@ -164,7 +167,7 @@ class Call:
         with closing(run.steps()) as steps:
             for output in steps:
                 if on_output:
-                    for stream, chunk in output:
+                    for stream, chunk in output.items():
                         blocking(on_output(stream, chunk))
         return run.result()
 
@@ -179,7 +182,7 @@ class Call:
             while (
                 output := await asyncio.wrap_future(thread.submit(next, steps, None))
             ) is not None:
-                for stream, chunk in output:
+                for stream, chunk in output.items():
                     if on_output and isinstance(pending := on_output(stream, chunk), Awaitable):
                         await pending
             return await asyncio.wrap_future(thread.submit(run.result))
@@ -199,7 +202,7 @@ class _Run:
         factory=lambda: {"stdout": io.BytesIO(), "stderr": io.BytesIO()}
     )
     exit_code: int | None = None
-    failure: Failure | None = None  # why it could not start, or was ended before its timeout
+    failure: Failure | None = None  # why it could not start, or why we ended it
 
     def steps(self) -> Generator[Output, None, None]:
         """Yield the output as it comes. Closing the generator ends the process group."""
@@ -212,16 +215,25 @@ class _Run:
                 self.failure = could_not_start(error, call.arguments[0], call.cwd, call.policy)
                 return
             yield from self._keep(self._until_it_should_end(group))
-            if exited := not self.failure and group.has_exited():
+            if exited := self.failure is None:
                 # A filter such as `tee` may still be passing the command's output on.
                 yield from self._keep(group.read_to_end(GRACE_SECONDS))
             yield from self._keep(group.end())
         self.exit_code = group.exit_code if exited else None
 
     def _until_it_should_end(self, group: ProcessGroup) -> Iterable[Output]:
-        call = self.call
-        while not group.has_exited() and not self.failure and self._elapsed() < call.timeout:
+        call, started = self.call, utc_now()
+        watch = Watch(
+            call.tool, format=call.format, now=started, zone=call.zone, policy=call.policy
+        )
+        while not group.has_exited() and not self.failure:
+            if self._elapsed() >= call.timeout:
+                self.failure = watch.stall or classify(_TIMED_OUT, now=started, policy=call.policy)
+                return
             output = group.read()
+            if call.trusted:  # on the monotonic clock: setting the time must not give a run up
+                now = started + timedelta(seconds=self._elapsed())
+                self.failure = watch.feed(now, output.get("stdout", b""), output.get("stderr", b""))
             if call.stdin and call.stdin.error:
                 self.failure = stream_failed(call.stdin.error, "read its input", call.policy)
             yield output
@@ -229,7 +241,7 @@ class _Run:
     def _keep(self, outputs: Iterable[Output]) -> Iterable[Output]:
         for output in outputs:
             if self.call.trusted:
-                for stream, chunk in output:
+                for stream, chunk in output.items():
                     self.kept[stream].write(chunk)
             yield output
 
@@ -242,7 +254,7 @@ class _Run:
         failure = self.failure or self._classify(stdout, stderr)
         return ProcessResult(
             failure=failure,
-            answer="" if failure or not call.trusted else stdout.decode(errors="replace"),
+            answer="" if failure else read_answer(call.tool, call.format, stdout),
             exit_code=self.exit_code,
             duration=self._elapsed(),
             stdout=stdout,
@@ -257,7 +269,6 @@ class _Run:
             stdout=stdout,
             stderr=stderr,
             format=call.format,
-            timed_out=self.exit_code is None,
             trusted=call.trusted,
         )
         failure = classify(evidence, now=utc_now(), zone=call.zone, policy=call.policy)

@@ -1,0 +1,209 @@
+"""What each agent CLI prints, cut down to the members that say how a run went."""
+
+from __future__ import annotations
+
+import json
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+
+class Printed(NamedTuple):
+    stdout: str = ""
+    stderr: str = ""
+    exit_code: int | None = 0  # None if it never exits
+
+
+class ProviderError(NamedTuple):
+    status: int
+    code: str
+    message: str
+    claude_says: str
+    litellm_class: str
+
+    @property
+    def line(self) -> str:
+        return f"{self.status} {self.message}"
+
+    @property
+    def with_body(self) -> str:
+        body = {"type": "error", "error": {"type": self.code, "message": self.message}}
+        return f"{self.status} {json.dumps(body)}"
+
+
+ERRORS = {
+    "revoked": ProviderError(
+        401,
+        "authentication_error",
+        "OAuth access token has been revoked.",
+        "Failed to authenticate. API Error: 401 OAuth access token has been revoked.",
+        "AuthenticationError",
+    ),
+    "quota": ProviderError(
+        402, "billing_error", "Insufficient credits.", "Credit balance is too low", "APIError"
+    ),
+    "overloaded": ProviderError(
+        503,
+        "overloaded_error",
+        "The model is overloaded. Please try again later.",
+        "API Error: 503 The model is overloaded. Please try again later.",
+        "ServiceUnavailableError",
+    ),
+}
+
+_INIT = {"type": "system", "subtype": "init"}
+_CODEX_START = ({"type": "thread.started"}, {"type": "turn.started"})
+_AIDER_BANNER = (
+    "\nAider v0.86.2\nModel: gpt-4o with diff edit format\nGit repo: none\nRepo-map: disabled\n\n"
+)
+_COPILOT_FOOTER = "\n\nChanges    +0 -0\nDuration   1s\n"
+_AN_HOUR_MS = 3_600_000
+
+
+def answered(tool: str, format: str, answer: str) -> Printed:
+    content = [{"type": "text", "text": answer}]
+    match tool, format:
+        case "aider", _:
+            return Printed(f"{_AIDER_BANNER}{answer}\nTokens: 2.4k sent, 5 received.\n")
+        case "codex", "text":
+            return Printed(f"{answer}\n", f"codex\n{answer}\ntokens used\n1,220\n")
+        case "copilot", "text":
+            return Printed(f"{answer}\n", _COPILOT_FOOTER)
+        case _, "text":
+            return Printed(f"{answer}\n")
+        case "claude" | "qwen", _:
+            said = {"type": "assistant", "message": {"role": "assistant", "content": content}}
+            result = _result(subtype="success", is_error=False, result=answer)
+            return Printed(_claude_style(tool, format, said, result))
+        case "gemini", "json":
+            return Printed(json.dumps({"response": answer, "stats": {}}, indent=2))
+    events: dict[str, list[Any]] = {
+        "codex": [
+            *_CODEX_START,
+            {"type": "item.completed", "item": {"type": "agent_message", "text": answer}},
+            {"type": "turn.completed"},
+        ],
+        "gemini": [
+            {"type": "init"},
+            {"type": "message", "role": "assistant", "content": answer, "delta": True},
+            {"type": "result", "status": "success"},
+        ],
+        "opencode": [
+            {"type": "step_start", "part": {"type": "step-start"}},
+            {"type": "text", "part": content[0]},
+            {"type": "step_finish", "part": {"type": "step-finish", "reason": "stop"}},
+        ],
+        "pi": _pi_turn(content=content, stopReason="stop"),
+        "copilot": [
+            {"type": "assistant.message", "data": {"content": answer, "toolRequests": []}},
+            {"type": "result", "exitCode": 0},
+        ],
+        "cline": [{"type": "run_result", "finishReason": "completed", "text": answer}],
+    }
+    return Printed(_lines(*events[tool]))
+
+
+def failed(tool: str, format: str, error: ProviderError) -> Printed:
+    status, message = error.status, error.message
+    codex_says = f"unexpected status {status} {HTTPStatus(status).phrase}: {message}"
+    qwen_says = f"[API Error: {error.line}]"
+    match tool, format:
+        case "claude", "text":
+            return Printed(f"{error.claude_says}\n", "", 1)
+        case "claude", _:
+            result = _result(
+                subtype="success", is_error=True, api_error_status=status, result=error.claude_says
+            )
+            return Printed(_claude_style(tool, format, result), "", 1)
+        case "aider", _:
+            name = error.litellm_class
+            return Printed(f"{_AIDER_BANNER}litellm.{name}: {name}: OpenAIException - {message}\n")
+        case "gemini", "json":
+            envelope = {"error": {"type": "Error", "message": message, "code": status}}
+            return Printed("", json.dumps(envelope, indent=2) + "\n", status % 256)
+        case "qwen", "json":
+            envelope = {"error": {"type": "AlreadyReportedError", "message": qwen_says, "code": 1}}
+            return Printed(json.dumps([_INIT]), json.dumps(envelope, indent=2) + "\n", 1)
+        case _, "text":
+            stderr = {
+                "codex": f"ERROR: {codex_says}\nERROR: {codex_says}",
+                "gemini": f"An unexpected critical error occurred: {message} (Status: {status})",
+                "opencode": f"\x1b[91m\x1b[1mError: \x1b[0m{message}",
+                "pi": error.with_body,
+                "copilot": error.line + _COPILOT_FOOTER,
+                "qwen": qwen_says,
+                "cline": f"\x1b[31merror:\x1b[0m {message}",
+            }
+            return Printed("", stderr.get(tool, f"Error: {error.line}") + "\n", 1)
+    data = {"message": message, "statusCode": status}
+    events: dict[str, list[Any]] = {
+        "codex": [*_CODEX_START, {"type": "turn.failed", "error": {"message": codex_says}}],
+        "gemini": [
+            {"type": "init"},
+            {"type": "result", "status": "error", "error": {"message": f"[API Error: {message}]"}},
+        ],
+        "opencode": [{"type": "error", "error": {"name": "APIError", "data": data}}],
+        "pi": _pi_turn(content=[], stopReason="error", errorMessage=error.with_body),
+        "copilot": [{"type": "session.error", "data": data}, {"type": "result", "exitCode": 1}],
+        "qwen": [
+            _INIT,
+            _result(subtype="error_during_execution", is_error=True, error={"message": qwen_says}),
+        ],
+        "cline": [{"type": "run_result", "finishReason": "error", "text": message}],
+    }
+    return Printed(_lines(*events[tool]), "", {"gemini": status % 256, "pi": 0}.get(tool, 1))
+
+
+def retrying(tool: str, format: str) -> Printed:
+    """A rate limit whose Retry-After is an hour. Not every tool says so, or says for how long."""
+    cause = "429 Too Many Requests"
+    if tool == "gemini":
+        notice = f"Attempt 1 failed: {cause}. Retrying after {_AN_HOUR_MS}ms...\n"
+        return Printed("", notice, None)
+    if (tool, format) == ("codex", "text"):
+        return Printed("", "ERROR: Reconnecting... 1/5\n", None)
+    if format == "text" or (tool, format) == ("claude", "json"):
+        return Printed(exit_code=None)
+    claude = {"attempt": 1, "retry_delay_ms": _AN_HOUR_MS, "error_status": 429}
+    codex = f"Reconnecting... 1/5 (exceeded retry limit, last status: {cause})"
+    events: dict[str, list[Any]] = {
+        "claude": [_INIT, {**_INIT, "subtype": "api_retry", **claude, "error": "rate_limit"}],
+        "codex": [*_CODEX_START, {"type": "error", "message": codex}],
+        "pi": [
+            {
+                "type": "auto_retry_start",
+                "attempt": 1,
+                "delayMs": _AN_HOUR_MS,
+                "errorMessage": cause,
+            }
+        ],
+        "copilot": [
+            {"type": "model.call_failure", "data": {"statusCode": 429, "errorMessage": cause}},
+            {"type": "assistant.turn_retry", "data": {"reason": "rate_limit"}},
+        ],
+    }
+    return Printed(_lines(*events.get(tool, [])), "", None)
+
+
+def _lines(*events: object) -> str:
+    return "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events)
+
+
+def _result(**members: object) -> dict[str, object]:
+    return {"type": "result", "num_turns": 1, **members}
+
+
+def _claude_style(tool: str, format: str, *events: object) -> str:
+    """As one document, claude prints only the result, and qwen an array of all its events."""
+    if format == "stream-json":
+        return _lines(_INIT, *events)
+    return _lines(events[-1] if tool == "claude" else [_INIT, *events])
+
+
+def _pi_turn(**members: object) -> list[Any]:
+    message = {"role": "assistant", **members}
+    return [
+        {"type": "agent_start"},
+        {"type": "message_end", "message": message},
+        {"type": "turn_end", "message": message},
+        {"type": "agent_end", "messages": [message], "willRetry": False},
+    ]
