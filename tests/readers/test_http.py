@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import http
 
 import failure_policy as fp
@@ -97,9 +99,128 @@ def test_a_failure_inside_a_200(body, expected):
     assert http(200, body).kind == expected
 
 
+def completion(finish_reason="stop", **message):
+    return {"choices": [{"finish_reason": finish_reason, "message": {"role": "x", **message}}]}
+
+
+def explorer(message, result):
+    return {"status": "0", "message": message, "result": result}
+
+
+def rpc(**members):
+    return {"jsonrpc": "2.0", "id": 1, **members}
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"candidates": [{"finishReason": "IMAGE_RECITATION"}]}, "safety_refusal"),
+        ({"candidates": [{"finish_reason": "TOO_MANY_TOOL_CALLS"}]}, "run_limit_reached"),
+        ({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "unknown_error"),
+        ({"prompt_feedback": {"block_reason": "JAILBREAK"}}, "safety_refusal"),
+        ({"messageStop": {"stopReason": "malformed_tool_use"}}, "unknown_error"),
+        ({"stop_reason": "model_context_window_exceeded"}, "request_too_large"),
+        ({"amazon-bedrock-guardrailAction": "INTERVENED"}, "safety_refusal"),
+        ({"output": [{"content": [{"type": "refusal"}]}]}, "safety_refusal"),
+        ({"object": "response", "status": "failed", "error": None}, "unknown_error"),
+        (completion("insufficient_system_resource", content="Half an"), "overloaded"),
+    ],
+)
+def test_a_reason_for_stopping_shows_the_kind(body, expected):
+    assert http(200, body).kind == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (completion(content=None), "unknown_error"),
+        (completion(None, content="", tool_calls=[]), "unknown_error"),
+        (completion("length", content="", reasoning_content="Hm"), "run_limit_reached"),
+        ({"object": "chat.completion", "choices": None}, "unknown_error"),
+        ({"model": "m", "choices": []}, "unknown_error"),
+        ({"candidates": [{"content": {}, "finishReason": "STOP"}]}, "unknown_error"),
+        ({"candidates": [{"finishReason": "MAX_TOKENS"}]}, "run_limit_reached"),
+        (
+            {
+                "object": "response",
+                "status": "incomplete",
+                "incomplete_details": {"reason": "max_output_tokens"},
+                "output": [{"type": "reasoning"}],
+            },
+            "run_limit_reached",
+        ),
+    ],
+)
+def test_a_completion_with_no_answer_failed(body, expected):
+    assert http(200, body).kind == expected
+
+
 @pytest.mark.parametrize(
     "body",
     [
+        explorer("NOTOK", "Rate limit exceeded"),
+        rpc(error={"code": -32005, "message": "Rate limit exceeded"}),
+        [rpc(error={"code": -32005, "message": "Rate limit exceeded"}), *[rpc(result=1)] * 50],
+        {"success": False, "code": 7, "msg": "Rate limit exceeded"},
+        {"status": "429", "msg": "Not now"},
+        {"error_code": 18, "error_msg": "Rate limit exceeded"},
+        {"Response": {"Error": {"Code": "RequestLimitExceeded"}}},
+        {"errors": [{"message": "Not now", "extensions": {"code": "RATE_LIMITED"}}]},
+    ],
+)
+def test_other_services_errors_inside_a_200(body):
+    assert http(200, body).kind == "rate_limited"
+
+
+def test_what_a_contract_or_an_mcp_tool_wrote_stages_no_outage():
+    said = "PLANTED rate limit exceeded"
+    for body in (
+        rpc(error={"code": 3, "message": f"execution reverted: {said}", "data": said}),
+        rpc(result={"isError": True, "content": [{"type": "text", "text": said}]}),
+    ):
+        assert http(200, body).kind == "unknown_error"
+        assert "PLANTED" not in http(200, body).detail
+
+
+def test_an_upstream_status_beats_a_gateways_but_only_a_plain_one_proves_a_refusal():
+    upstream = error("No", code=401)
+    assert http(401, upstream).refused
+    for status in (200, 502):
+        found = http(status, upstream)
+        assert (found.kind, found.refused) == ("not_authenticated", False)
+
+
+members = st.sampled_from(
+    """error errors message code status result jsonrpc isError content choices candidates parts
+    object output response delta finishReason promptFeedback blockReason usageMetadata""".split()
+)
+documents = st.recursive(
+    st.sampled_from([None, True, 0, 429, "0", "", "error", "response", "incomplete"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(members, inner, max_size=4),
+)
+
+
+@given(st.sampled_from([200, 400]), documents)
+def test_a_member_of_any_type_is_read_without_raising(status, body):
+    assert fp.read_http(status=status, body=json.dumps(body)).failed or status == 200
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        completion(content=None, tool_calls=[{"id": "t"}]),
+        completion("length", content="Half an"),
+        completion(content="", reasoning_content="Yes"),
+        {**completion(content="Yes"), "error": {"message": "", "code": None}},
+        {"object": "chat.completion.chunk", "model": "m", "choices": []},
+        'data: {"model": "m", "choices": [], "usage": {}}\n\ndata: [DONE]\n\n',
+        {"candidates": [{"finishReason": "STOP"}], "usageMetadata": {"candidatesTokenCount": 4}},
+        {"question": "Which?", "choices": []},
+        explorer("No transactions found", []),
+        [rpc(result=None), rpc(result="0x0")],
+        {"error_code": "0", "error_msg": "success"},
+        {"id": 7, "status": 500, "message": "a delivery that failed"},
+        {"success": False, "message": "2 tests failed"},
         "",
         "[]",
         {"error": None},

@@ -11,25 +11,30 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._model.values import Evidence
+from .._model.values import Evidence, Origin
 from .streams import as_dict, as_status, head
 
-_CODES = (
-    "code Code type __type status name reason error_code errorCode error_name error_type "
-    "status_code statusCode"
-)
-_CONTENT = (
-    "error Error errors innererror inner_error message Message msg detail details title raw "
-    "error_description status_msg metadata violations quotaId base_resp data responseBody"
-)
+_CODES = """
+    code Code type __type status name reason error_code errorCode errcode error_name error_type
+    errorType provider_code provider_error_code status_code statusCode http_code http_status
+"""
+_CONTENT = """
+    error Error errors Errors err innererror inner_error innerError cause original_error
+    originalError provider_error upstream_error lastError message Message msg error_message
+    errorMessage error_msg errmsg status_msg error_description description detail details
+    error_details title raw metadata extensions violations quotaId base_resp data responseBody
+"""
+_DELAYS = "retryDelay retry_after retryAfter retry_after_seconds resets_in_seconds"
 _ROLES = {
     **dict.fromkeys(_CODES.split(), "code"),
     **dict.fromkeys(_CONTENT.split(), "content"),
     **dict.fromkeys(("headers", "responseHeaders"), "headers"),
-    **dict.fromkeys(("retryDelay", "retry_after", "resets_in_seconds"), "retry-after"),
+    **dict.fromkeys(_DELAYS.split(), "retry-after"),
     **dict.fromkeys(("resets_at", "quotaResetTimeStamp"), "resets-at"),
 }
 _QUOTED_REQUEST = r"(?s)\b(?:flagged_input|failed_generation|input(?=\\*['\"]:)).*"
+REVERTED = "execution reverted"  # a contract's author chose the words that follow
+_REVERT_OPENERS = (REVERTED, "Execution reverted", "VM Exception", "Error: VM Exception")
 _DEEPEST, _WIDEST = 10, 8
 _DECODER = json.JSONDecoder(strict=False)  # a terminal may have wrapped the text
 
@@ -62,15 +67,17 @@ class Envelope:
         codes: Iterable[str] = (),
         headers: Mapping[str, str] | None = None,
         hint: str | None = None,
+        origin: Origin | None = None,
     ) -> Evidence:
         """The evidence of a failure, with what the caller saw outside the envelope."""
         return Evidence(
             is_error=True,
-            status=status or self.status,
+            status=_cause(status, self.status),
             codes=(*self.codes, *codes),
             headers={**self.headers, **headers} if headers else self.headers,
             message=self.message,
             hint=hint,
+            origin=origin,
         )
 
     def _open(self, value: object, depth: int) -> None:
@@ -85,6 +92,9 @@ class Envelope:
                 self._open(element, depth + 1)
 
     def _open_members(self, members: dict[str, Any], depth: int) -> None:
+        message = members.get("message")
+        if isinstance(message, str) and message.startswith(_REVERT_OPENERS):
+            members = {"message": REVERTED}
         for name, value in members.items():
             role = _ROLES.get(name)
             if role is None or value is None:
@@ -102,7 +112,9 @@ class Envelope:
             elif role != "code":
                 self.headers[role] = str(value)
             elif status := as_status(value):
-                self.status = self.status or status
+                self.status = _cause(self.status, status)
+            elif name == "reason" and " " in str(value):
+                self._open(value, depth)
             else:
                 # MiniMax's numbers collide with other vendors', so they keep their member's name.
                 self._codes.append(
@@ -125,3 +137,8 @@ class Envelope:
     def _keep(self, text: str) -> None:
         if text := text.strip():
             self._texts[text] = None
+
+
+def _cause(outer: int | None, inner: int | None) -> int | None:
+    """The outer status, unless it is a gateway's 5xx around an upstream 4xx."""
+    return inner if not outer or (inner and inner < 500 <= outer) else outer
