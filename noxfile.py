@@ -35,6 +35,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def frameworks(session: nox.Session) -> None:
+    """Read what real agent frameworks raise against a loopback mock."""
+    install(session, "frameworks")
+    session.run("pytest", "tests/frameworks/test_frameworks.py", *session.posargs)
+
+
+@nox.session
 def docs(session: nox.Session) -> None:
     """Build the manual into build/manual, with warnings as errors."""
     install(session, "docs")

@@ -1,14 +1,12 @@
-"""Real SDKs and clients against a loopback mock, and stand-ins for the rest."""
+"""Real SDKs and clients against a loopback mock, and the standard library."""
 
 import asyncio
 import errno
-import json
 import os
 import socket
 import subprocess
 import sys
 import urllib.request
-from types import SimpleNamespace
 from unittest import mock
 
 import aiohttp
@@ -25,6 +23,7 @@ from google import genai
 from support import LIMIT, NOW, Script, http
 
 import failure_policy as fp
+from failure_policy._readers.exceptions import is_recognised
 
 MESSAGES = [{"role": "user", "content": "hi"}]
 
@@ -175,8 +174,8 @@ def test_a_url_of_no_known_scheme_is_configuration(client):
     assert classified(raised(client, "nope://127.0.0.1")).kind == "invalid_configuration"
 
 
-def stand_in(name, module="vendor", **attributes):
-    return type(name, (Exception,), {"__module__": module, **attributes})()
+class PaymentRequired(Exception):
+    status_code = 402
 
 
 @pytest.mark.parametrize(
@@ -185,7 +184,7 @@ def stand_in(name, module="vendor", **attributes):
         (OSError(errno.ENOSPC, "full"), "resource_exhausted"),
         (MemoryError(), "resource_exhausted"),
         (PermissionError(), "permission_denied"),
-        (FileNotFoundError(), "missing_capability"),
+        (OSError(errno.EHOSTUNREACH, "no route"), "transport"),
         (ConnectionResetError(), "transport"),
         (asyncio.TimeoutError(), "timed_out"),
         (subprocess.TimeoutExpired("x", 1, stderr=LIMIT), "timed_out"),
@@ -194,34 +193,15 @@ def stand_in(name, module="vendor", **attributes):
             "not_authenticated",
         ),
         (ValueError("invalid api key"), "unknown_error"),
-        (stand_in("CLINotFoundError"), "missing_capability"),
-        (
-            stand_in("ProcessError", exit_code=1, stderr="error: unknown option '--x'"),
-            "malformed_call",
-        ),
-        (stand_in("ResultError", api_error_status=429, result=LIMIT), "quota_exhausted"),
-        (stand_in("ResultError", subtype="error_max_turns"), "run_limit_reached"),
-        (stand_in("Timeout", "litellm.exceptions", status_code=408), "timed_out"),
-        (stand_in("APIConnectionError", "litellm.exceptions", status_code=500), "transport"),
-        (
-            stand_in(
-                "RateLimitError",
-                "litellm.exceptions",
-                status_code=429,
-                type="throttling_error",
-                response=SimpleNamespace(text=json.dumps({"error": {"code": "1113"}})),
-            ),
-            "quota_exhausted",
-        ),
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_the_standard_families_and_stand_ins(error, expected):
+def test_the_standard_librarys_exceptions(error, expected):
     assert classified(error).kind == expected
 
 
 def test_causes_are_followed_but_not_past_an_error_that_explains_itself():
-    wrapper, spent = RuntimeError("review failed"), stand_in("Error", status_code=402)
+    wrapper, spent = RuntimeError("review failed"), PaymentRequired()
     wrapper.__cause__ = spent
     assert classified(wrapper).kind == "quota_exhausted"
     fallback = TimeoutError()
@@ -229,6 +209,66 @@ def test_causes_are_followed_but_not_past_an_error_that_explains_itself():
     assert classified(fallback).kind == "timed_out"
     wrapper.__cause__ = wrapper
     assert classified(wrapper).kind == "unknown_error"
+
+
+def test_only_a_program_that_could_not_start_is_missing(tmp_path):
+    absent = tmp_path / "absent"
+    for error in (
+        raised(subprocess.run, ["no-such-tool"], cwd=tmp_path),
+        raised(asyncio.run, asyncio.create_subprocess_exec("no-such-tool")),
+    ):
+        assert (classified(error).kind, classified(error).missing) == (
+            "missing_capability",
+            "no-such-tool",
+        )
+    by_path = classified(raised(subprocess.run, [absent]))
+    assert (by_path.kind, by_path.missing) == ("missing_capability", "")
+    for error in (raised(absent.read_text), raised(subprocess.run, [sys.executable], cwd=absent)):
+        assert classified(error).kind == "unknown_error"
+        assert not is_recognised(error)
+
+
+def test_a_missing_module_is_named():
+    assert classified(raised(__import__, "no_such_module")).missing == "no_such_module"
+
+
+@pytest.mark.parametrize(
+    "bug", [KeyError("k"), AttributeError(), TypeError(), FileNotFoundError(errno.ENOENT, "")]
+)
+def test_a_bug_in_an_except_block_is_still_a_bug(bug):
+    bug.__context__ = PaymentRequired()
+    assert not is_recognised(bug)
+    assert classified(bug).kind == "unknown_error"
+
+
+def test_a_wrapper_is_recognised_only_if_it_states_its_cause():
+    wrapper = RuntimeError("review failed")
+    wrapper.__context__ = PaymentRequired()
+    assert (classified(wrapper).kind, is_recognised(wrapper)) == ("quota_exhausted", False)
+    wrapper.__cause__ = wrapper.__context__
+    assert is_recognised(wrapper)
+
+
+def test_a_response_of_no_known_kind_is_still_recognised(provider):
+    provider.response = (409, {}, "{}")
+    error = raised(with_openai, provider.url)
+    assert (classified(error).kind, is_recognised(error)) == ("unknown_error", True)
+
+
+def test_an_exception_keeps_the_advice_not_to_retry_but_proves_no_refusal(provider):
+    provider.response = (500, {"x-should-retry": "false"}, "{}")
+    assert not classified(raised(with_anthropic, provider.url)).retryable
+    provider.response = (401, {}, "{}")
+    assert not classified(raised(with_anthropic, provider.url)).refused
+
+
+def test_a_cut_aiohttp_stream_is_transport(provider):
+    async def read():
+        async with aiohttp.ClientSession() as session:
+            await (await session.post(provider.url)).read()
+
+    provider.response = (200, {"transfer-encoding": "chunked"}, "5\r\nab")
+    assert classified(raised(asyncio.run, read())).kind == "transport"
 
 
 def test_an_untrusted_process_keeps_no_text():
