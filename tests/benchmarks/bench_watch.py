@@ -5,7 +5,7 @@ import tracemalloc
 
 from timing import NOW, ratio
 
-from failure_policy._classify.watch import Watch
+import failure_policy as fp
 
 CHUNK = 65_536  # what one read of a pipe gives
 
@@ -17,7 +17,7 @@ def watching():
     lines = data.splitlines()
 
     def ours(chunks=chunks):
-        watch = Watch("claude", format="stream-json", now=NOW)
+        watch = fp.Watch("claude", format="stream-json", now=NOW)
         assert not any(watch.feed(NOW, chunk) for chunk in chunks)
 
     def parse_all():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import FIXTURES, NOW, events, hostile_text, kind, later
 
-from failure_policy._classify.watch import Watch
+import failure_policy as fp
 
 RUNS = [json.loads(line) for line in (FIXTURES / "timed.jsonl").read_bytes().splitlines()]
 SAID = events({"type": "assistant", "message": {"content": [{"text": "Looking."}]}})
@@ -25,7 +25,7 @@ def attempt(number):
 
 def play(output, tool="claude", format="stream-json", *, seconds=400, split=lambda data: [data]):
     """When the run is given up, and as what. `output` holds (second, stream, text)."""
-    watch = Watch(tool, format=format, now=NOW)
+    watch = fp.Watch(tool, format=format, now=NOW)
     ticks = [(second, "stdout", "") for second in range(int(seconds))]
     for second, stream, text in sorted([*ticks, *output], key=lambda each: each[0]):
         for chunk in split(text.encode()) if text else [b""]:
@@ -99,14 +99,14 @@ def test_when_a_run_is_given_up(output, expected):
 
 
 def test_a_long_stated_delay_is_the_reset_and_the_answer_stays():
-    watch = Watch("claude", format="stream-json", now=NOW)
+    watch = fp.Watch("claude", format="stream-json", now=NOW)
     failure = watch.feed(later(1), retry(429, 3600).encode())
     assert (failure.status, failure.resets_at) == (429, later(3601))
     assert watch.feed(later(2), SAID.encode()) is failure
 
 
 def test_the_stall_is_known_before_the_run_is_given_up():
-    watch = Watch("claude", format="stream-json", now=NOW)
+    watch = fp.Watch("claude", format="stream-json", now=NOW)
     watch.feed(later(1), retry(529).encode())
     assert watch.stall.kind == "overloaded"
     watch.feed(later(2), SAID.encode())
@@ -178,7 +178,7 @@ def test_no_text_of_a_model_or_a_tool_call_gives_a_run_up(text):
 
 @pytest.mark.parametrize(("tool", "stream"), [("claude", "stdout"), ("gemini", "stderr")])
 def test_an_endless_line_takes_bounded_memory(tool, stream):
-    watch = Watch(tool, format="stream-json", now=NOW)
+    watch = fp.Watch(tool, format="stream-json", now=NOW)
     tracemalloc.start()
     for _ in range(200):
         watch.feed(NOW, **{stream: b"x" * 65_536})
@@ -194,6 +194,6 @@ def test_an_event_too_long_to_keep_is_still_progress():
 
 def test_a_naive_time_and_an_unknown_tool_are_refused():
     with pytest.raises(ValueError, match="time zone"):
-        Watch("claude", now=NOW).feed(NOW.replace(tzinfo=None))
+        fp.Watch("claude", now=NOW).feed(NOW.replace(tzinfo=None))
     with pytest.raises(ValueError, match="unknown tool"):
-        Watch("clod", now=NOW)
+        fp.Watch("clod", now=NOW)

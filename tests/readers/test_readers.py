@@ -90,7 +90,7 @@ def transcripts(text, error):
 
 @given(hostile_text)
 def test_no_text_in_a_successful_run_makes_it_a_failure(text):
-    for (tool, format), (stdout, stderr) in transcripts(text, "").items():
+    for (tool, format), (stdout, stderr) in transcripts(f"a{text}", "").items():
         assert read(tool, 0, stdout, stderr + text, format=format) is None
     for tool in ("claude", "copilot", "command"):
         assert read(tool, 0, f"a{text}", text) is None

@@ -1,4 +1,7 @@
-"""Claude Code's JSON modes. `subtype` says "success" on API failures, so `is_error` decides."""
+"""Claude Code's JSON modes, whose shape other CLIs share.
+
+`subtype` says "success" on API failures, so `is_error` decides.
+"""
 
 from __future__ import annotations
 
@@ -56,8 +59,22 @@ def in_document(stdout: Stream) -> Iterable[Json]:
     return last_events(stdout)  # a warning may precede the document
 
 
+def last_result(last_first: Iterable[Json]) -> Json:
+    return next(filter(_is_result, last_first), {})
+
+
+def finished(result: Json) -> bool:
+    succeeded = "result" in result or result.get("subtype") == "success"
+    return succeeded and not _failed(result) and result.get("num_turns") != 0
+
+
+def _is_result(event: Json) -> bool:
+    # The Agent SDK's ResultMessage has no type.
+    return event.get("type") == "result" or ("type" not in event and "num_turns" in event)
+
+
 def _answer(last_first: Iterable[Json]) -> str:
-    result = next((event for event in last_first if event.get("type") == "result"), {})
+    result = last_result(last_first)
     if result.get("structured_output") is not None:  # --json-schema
         return json.dumps(result["structured_output"], ensure_ascii=False)
     return as_text(result.get("result"))
@@ -85,11 +102,12 @@ def _read(exit_code: int, last_first: Iterable[Json], stderr: Stream) -> Evidenc
     result: Json = {}
     notices: list[Json] = []  # what the CLI itself said after the model's last turn
     for event in islice(last_first, 200):
-        if event.get("type") == "result" and not result:
+        if _is_result(event) and not result:
             result = event
             if not _failed(result):
-                finished = "result" in result or result.get("subtype") == "success"
-                return None if finished and not exit_code else only_stderr(exit_code, stderr)
+                return (
+                    None if finished(result) and not exit_code else only_stderr(exit_code, stderr)
+                )
         elif event.get("type") in ("user", "result") or _from_model(event):
             break
         elif len(notices) < _CLOSING_EVENTS:
@@ -124,6 +142,10 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     names = ("api_error", "api_error_type", "subtype", "terminal_reason", "stop_reason")
     codes = [as_text(result.get(name)) for name in names]
     status = as_status(result.get("api_error_status"))
+    errors = [*as_list(result.get("errors"))[:_CLOSING_EVENTS], result.get("error")]
+    text = tail(as_text(result.get("result")))
+    if not status and not text:  # the error of its closing message is coarser than either
+        codes += [as_text(e.get("error")) for e in notices if e.get("type") == "assistant"]
     headers, hint = {}, None
     limit = next((as_dict(e["rate_limit_info"]) for e in notices if "rate_limit_info" in e), {})
     # A plain 429 is also "rejected", but has no reset; overage is rejected and carries on.
@@ -131,15 +153,13 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     if spent and isinstance(limit.get("resetsAt"), int) and (status == 429 or not result):
         hint = "quota_exhausted"
         headers["resets-at"] = str(limit["resetsAt"])
-    errors = "\n".join(map(as_text, as_list(result.get("errors"))[:_CLOSING_EVENTS]))
-    text = tail(as_text(result.get("result")))
     return Evidence(
         is_error=True,
         status=status,
         codes=codes,
         hint=hint,
         headers=headers,
-        message=head(errors),
+        message=head("\n".join(filter(None, map(as_text, errors)))),
         stderr="" if status or result.get("terminal_reason") == "api_error" else stderr,
         result=text if result.get("is_error", True) else "",
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from .._model.values import Evidence
 from .envelope import Envelope
@@ -35,7 +36,7 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     for event in last_events(stdout, '"turn.'):
         if event.get("type") == "turn.failed":
-            return Envelope(event.get("error")).evidence()
+            return _said(event.get("error")) or _last_error(stdout) or Evidence()
         if event.get("type") == "turn.completed" and not exit_code:
             return None
         if event.get("type") in ("turn.completed", "turn.started"):
@@ -48,12 +49,28 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 
 def answer(stdout: Stream) -> str:
-    items = (as_dict(event.get("item")) for event in last_events(stdout, '"agent_message"'))
-    return next((as_text(i.get("text")) for i in items if i.get("type") == "agent_message"), "")
+    for event in last_events(stdout, '"item.completed"'):
+        item = as_dict(event.get("item"))
+        if item.get("type", "agent_message") == "agent_message" and item.get("text"):
+            return as_text(item["text"])
+    return ""
 
 
 def retries() -> Retries:
     return EventRetries(b"Reconnecting", _notice, _is_progress)
+
+
+def _said(error: object) -> Evidence | None:
+    envelope = Envelope(error)
+    return envelope.evidence() if envelope.message or envelope.status or envelope.codes else None
+
+
+def _last_error(stdout: Stream) -> Evidence | None:
+    """The last error since the turn made progress, for a closing event that says nothing."""
+    for event in takewhile(lambda event: not _is_progress(event), last_events(stdout)):
+        if event.get("type") == "error" and (evidence := _said(event.get("message"))):
+            return evidence
+    return None
 
 
 def _notice(event: Json) -> Notice | None:

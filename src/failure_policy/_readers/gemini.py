@@ -15,9 +15,11 @@ from .streams import (
     Json,
     Stream,
     as_dict,
+    as_list,
     as_status,
     as_text,
     decode,
+    head,
     last_event,
     last_events,
     parse,
@@ -36,13 +38,23 @@ _FATAL_EXITS = {
     55: "FatalUntrustedWorkspaceError",
 }
 # A tool's failure may quote anything, over any number of lines.
-_TOOL_ERROR = r"(?ms)^Error executing tool .*?(?=^(?:Error when talking to|\[ERROR\] )|\Z)"
+_TOOL_ERROR = (
+    r"(?ms)^Error executing tool .*?(?=^(?:Error when talking to|\[ERROR\] |\[API Error: )|\Z)"
+)
+# It stops the model with one of these, and reports a success.
+_STOPPED = r"Loop detected\b.*|Maximum session turns exceeded.*"
 _ATTEMPT = r"(?s)Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?"
 _RETRYING = r"Retrying (?:with backoff|after (?:explicit delay of )?(\d{1,12})(?:\.\d+)? ?ms)\.\.\."
 _LONGEST_NOTICE = 8000
 
 
 def prose(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
+    log = plain(tail(stderr))
+    # A failed tool call could print the warning too.
+    if not log.startswith(CUT) and _TOOL_FAILED not in log:
+        warnings = re.findall(r"(?m)^\[WARNING\] (.*)", log)
+        if stopped := _stopped(warnings):
+            return stopped
     return None if answered(exit_code, stdout) else _from_stderr(exit_code, stderr)
 
 
@@ -51,17 +63,17 @@ def document(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     if value.get("error"):
         return _from_error(exit_code, value["error"])
     if "response" in value and not exit_code:
-        return None
+        warnings = as_list(value.get("warnings"))
+        return _stopped(warnings) or (None if value["response"] else _unsent(value, warnings))
     return _from_stderr(exit_code, stderr)
 
 
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
-    result = last_event(stdout, "result")
+    result, message = last_event(stdout, "result"), last_event(stdout, "error").get("message")
     if result.get("status") == "success" and not exit_code:
-        return None
+        return _stopped([message]) or (None if events_answer(stdout) else _unsent(result, message))
     if result.get("status") == "error":
-        error = result.get("error") or last_event(stdout, "error").get("message")
-        return _from_error(exit_code, error)
+        return _from_error(exit_code, result.get("error") or message)
     return _from_stderr(exit_code, stderr)
 
 
@@ -74,6 +86,23 @@ def events_answer(stdout: Stream) -> str:
     last_first = last_events(stdout, most=len(stdout))
     pieces = takewhile(_from_model, dropwhile(lambda event: not _from_model(event), last_first))
     return "".join(reversed([as_text(piece.get("content")) for piece in pieces]))
+
+
+def without_tool_errors(log: str) -> str:
+    return re.sub(_TOOL_ERROR, "", log)
+
+
+def _stopped(warnings: list[object]) -> Evidence | None:
+    for warning in map(as_text, warnings):
+        if found := re.match(_STOPPED, warning):
+            return Evidence(hint="run_limit_reached", message=head(found[0]))
+    return None
+
+
+def _unsent(result: Json, warned: object) -> Evidence | None:
+    """A prompt that would overflow the model's window is dropped without a word."""
+    called_no_model = as_dict(result.get("stats")).get("models") == {}
+    return Evidence(hint="request_too_large") if called_no_model and not warned else None
 
 
 def _from_model(event: Json) -> bool:
@@ -92,7 +121,7 @@ def _from_stderr(exit_code: int, stderr: Stream) -> Evidence:
     _, closed, message = f"\n{log}".rpartition(f"\n{_CLOSING}")
     if closed and "[object Object]" not in message:
         return _from_error(exit_code, message)
-    evidence = only_stderr(exit_code, re.sub(_TOOL_ERROR, "", log))
+    evidence = only_stderr(exit_code, without_tool_errors(log))
     return evolve(evidence, codes=_FATAL_EXITS.get(exit_code, ()))
 
 

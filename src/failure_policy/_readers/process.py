@@ -9,9 +9,9 @@ from attrs import evolve, frozen
 
 from .._model.kinds import unknown
 from .._model.values import Evidence
-from . import claude, codex, gemini, opencode, pi, text
+from . import aider, claude, cline, codex, copilot, gemini, opencode, pi, qwen, text
 from .retries import Retries
-from .streams import Stream, decode
+from .streams import Stream, blank, decode
 
 # How deadlines end runs: timeout(1), then SIGKILL, SIGALRM and SIGTERM, direct or through a shell.
 _ENDED = (None, 124, -9, -14, -15, 137, 142, 143)
@@ -31,10 +31,15 @@ class Reader:
     retries: Callable[[], Retries] = Retries
 
 
+_LIKE_CLAUDE = {
+    "text": Reader(text.agent),
+    "json": Reader(claude.document, claude.document_answer),
+    "stream-json": Reader(claude.events, claude.events_answer),
+}
+
 READERS: dict[str, dict[str, Reader]] = {
     "claude": {
-        "text": Reader(text.agent),
-        "json": Reader(claude.document, claude.document_answer),
+        **_LIKE_CLAUDE,
         "stream-json": Reader(claude.events, claude.events_answer, claude.retries),
     },
     "codex": {
@@ -53,10 +58,23 @@ READERS: dict[str, dict[str, Reader]] = {
         "stream-json": Reader(opencode.events, opencode.answer),
     },
     "pi": {"text": Reader(pi.prose), "stream-json": Reader(pi.events, pi.answer, pi.retries)},
-    "copilot": {"text": Reader(text.agent)},
-    "cursor": {"text": Reader(text.agent)},
+    "aider": {"text": Reader(aider.transcript, aider.answer)},
+    "cline": {
+        "text": Reader(text.agent, cline.prose_answer),
+        "stream-json": Reader(cline.events, cline.events_answer),
+    },
+    "copilot": {
+        "text": Reader(copilot.prose, copilot.prose_answer),
+        "stream-json": Reader(copilot.events, copilot.events_answer, copilot.retries),
+    },
+    "qwen": {
+        "text": Reader(qwen.prose),
+        "json": Reader(qwen.document, claude.document_answer),
+        "stream-json": Reader(qwen.events, claude.events_answer),
+    },
+    "cursor": _LIKE_CLAUDE,
+    "droid": {"text": _LIKE_CLAUDE["text"], "json": _LIKE_CLAUDE["json"]},
     "kiro": {"text": Reader(text.agent)},
-    "aider": {"text": Reader(text.agent)},
     "agent": {"text": Reader(text.agent)},
     "command": {"text": Reader(text.command)},
 }
@@ -83,9 +101,15 @@ def read_process(
     timed_out: bool = False,
     trusted: bool = True,
 ) -> Evidence:
-    """Read one run of an agent CLI, or of any other program as the tool ``"command"``.
+    """Read one run of an agent CLI, or of any other program.
 
+    :param tool: ``"claude"``, ``"codex"``, ``"gemini"``, ``"opencode"``, ``"pi"``, ``"aider"``,
+        ``"cline"``, ``"copilot"``, ``"qwen"``, ``"cursor"``, ``"droid"`` or ``"kiro"``;
+        ``"agent"`` for any other agent CLI; ``"command"`` for any other program. An agent that
+        gave no answer has failed, whatever its exit code. A command may succeed in silence.
     :param exit_code: As ``subprocess`` gives it. None means that the process never exited.
+    :param stdout: All that it wrote there.
+    :param stderr: Likewise. Keep the two apart: the tool's own errors are told by their stream.
     :param format: The format that the tool was asked for: ``"text"``, ``"json"`` or
         ``"stream-json"``. It is never guessed, since a model can print a forged envelope.
     :param timed_out: The caller ended the run at a deadline. If the tool was then retrying a
@@ -96,21 +120,25 @@ def read_process(
     reader = find_reader(tool, format)
     if not trusted:
         return Evidence(is_error=exit_code is None, exit_code=exit_code, timed_out=timed_out)
-    evidence = _read(reader, exit_code, stdout or "", stderr or "", timed_out)
-    if evidence is None:
-        return Evidence(exit_code=exit_code)
-    return evolve(evidence, exit_code=exit_code, origin="command" if tool == "command" else "agent")
-
-
-def _read(
-    reader: Reader, exit_code: int | None, stdout: Stream, stderr: Stream, timed_out: bool
-) -> Evidence | None:
+    stdout, stderr = stdout or "", stderr or ""
     if (timed_out or exit_code in _ENDED) and (notice := reader.retries().at_end(stdout, stderr)):
-        return evolve(notice.evidence, timed_out=True)
-    if timed_out or exit_code is None:
-        return Evidence(is_error=exit_code is None, timed_out=timed_out)
-    evidence = reader.failure(exit_code, stdout, stderr)
-    return evidence and evolve(evidence, is_error=True)
+        evidence, timed_out = notice.evidence, True
+    elif timed_out or exit_code is None:
+        return Evidence(is_error=exit_code is None, exit_code=exit_code, timed_out=timed_out)
+    elif failure := reader.failure(exit_code, stdout, stderr):
+        evidence = failure
+    elif format != "text" and blank(reader.answer(stdout)):
+        # An empty answer is none, so the run is read as if it had printed nothing.
+        evidence = reader.failure(exit_code, "", stderr) or Evidence()
+    else:
+        return Evidence(exit_code=exit_code)
+    return evolve(
+        evidence,
+        is_error=True,
+        exit_code=exit_code,
+        timed_out=timed_out,
+        origin="command" if tool == "command" else "agent",
+    )
 
 
 def read_answer(tool: str, format: str, stdout: Stream) -> str:

@@ -1,0 +1,93 @@
+"""GitHub Copilot CLI. It rewords a provider's error, so the failed call is the better witness."""
+
+from __future__ import annotations
+
+import re
+
+from .._model.values import Evidence
+from .envelope import Envelope
+from .retries import EventRetries, Notice, Retries
+from .streams import Json, Stream, as_dict, as_status, as_text, decode, last_events, plain, tail
+from .text import agent, only_stderr
+
+_FOOTER = r"\n(?:Changes|Duration) {2,}.*(?:\n[A-Z][\w ]{3,10} {2,}\S.*)*\s*\Z"
+_RETRY_LINE = (
+    r"● (?:Request failed|Response was interrupted) due to [\w ]{1,40}\. Retrying\.\.\.\s*"
+)
+# It prints this in place of an answer, and exits 0.
+_FILTERED = "The model returned no content because the response was blocked by content filtering."
+_PROGRESS = ("assistant.message", "assistant.reasoning", "assistant.streaming", "tool.")
+
+
+def prose(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
+    log = plain(tail(stderr))
+    footer = re.search(_FOOTER, log)
+    said = re.sub(_RETRY_LINE, "", tail(stdout))
+    if said.strip() == _FILTERED and footer and not re.search(r"↓ [1-9]", footer[0]):
+        return Evidence(hint="safety_refusal", message=_FILTERED)
+    return agent(exit_code, said, log[: footer.start()] if footer else log)
+
+
+def prose_answer(stdout: Stream) -> str:
+    return re.sub(rf"\A(?:{_RETRY_LINE})+", "", decode(stdout))
+
+
+def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
+    closing: dict[str, Json] = {}  # the last event of each type since the model last spoke
+    for event in last_events(stdout):
+        if event.get("type") == "assistant.message":
+            break
+        closing.setdefault(as_text(event.get("type")), event)
+    error = as_dict(closing.get("session.error", {}).get("data"))
+    call = as_dict(closing.get("model.call_failure", {}).get("data"))
+    if not error and not exit_code and closing.get("result", {}).get("exitCode") == 0:
+        if events_answer(stdout) == _FILTERED and not _streamed(stdout):
+            return Evidence(hint="safety_refusal", message=_FILTERED)
+        return None
+    if call.get("errorMessage") and call.get("statusCode") == error.get("statusCode"):
+        return _from_call(call)
+    if error:
+        return Envelope(error.get("message")).evidence(
+            status=as_status(error.get("statusCode")), codes=[as_text(error.get("errorCode"))]
+        )
+    return only_stderr(exit_code, stderr)
+
+
+def events_answer(stdout: Stream) -> str:
+    for event in last_events(stdout, '"assistant.message"'):
+        data = as_dict(event.get("data"))
+        from_subagent = event.get("agentId") or data.get("parentToolCallId")
+        if event.get("type") == "assistant.message" and data.get("content") and not from_subagent:
+            return as_text(data["content"])
+    return ""
+
+
+def retries() -> Retries:
+    return EventRetries(b"model.call_failure", _notice, _is_progress)
+
+
+def _streamed(stdout: Stream) -> bool:
+    """Whether the model's last piece of text could be the end of the filter's notice."""
+    piece = next(last_events(stdout, '"assistant.message_delta"'), {})
+    text = as_text(as_dict(piece.get("data")).get("deltaContent"))
+    return bool(text) and _FILTERED.endswith(text)
+
+
+def _from_call(call: Json) -> Evidence:
+    return Envelope(call.get("errorMessage")).evidence(
+        status=as_status(call.get("statusCode")),
+        hint="transport" if call.get("failureKind") == "transport" else None,
+    )
+
+
+def _notice(event: Json) -> Notice | None:
+    data = as_dict(event.get("data"))
+    # A side call, such as for a session's title, may fail while the run goes on.
+    if event.get("type") != "model.call_failure" or data.get("source", "top_level") != "top_level":
+        return None
+    return Notice(_from_call(data))
+
+
+def _is_progress(event: Json) -> bool:
+    succeeded = as_dict(event.get("data")).get("outcome") == "success"
+    return succeeded or as_text(event.get("type")).startswith(_PROGRESS)
