@@ -105,8 +105,10 @@ class FaultyStore:
 
     def __init__(self, store, faults=None):
         self.store, self.faults, self.writes = store, faults or {}, 0
+        self.loads = 0
 
     def load(self, key):
+        self.loads += 1
         return self.store.load(key)
 
     def swap(self, key, token, data):

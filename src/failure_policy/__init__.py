@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._classify.watch import Watch
     from ._config import load_policy
     from ._decisions.allowance import Allowance, Grant
-    from ._decisions.attempts import Action, next_action
+    from ._decisions.attempts import Action, Answer, Pending, next_action
     from ._decisions.blockers import Blockers, Hold, check_capability
     from ._decisions.breaker import Breaker, Outage, Permit
     from ._decisions.exits import ExitStatus
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from ._decisions.reports import Report, Site
     from ._guardian.board import CycleResult
     from ._guardian.cycle import Cycle
-    from ._guardian.steps import Answer, Pending
     from ._guardian.subject import Subject
     from ._model.redaction import redact
     from ._readers.exceptions import read_exception
@@ -107,7 +106,7 @@ _ON_FIRST_USE = {
     "_classify.watch": "Watch",
     "_config": "load_policy",
     "_decisions.allowance": "Allowance Grant",
-    "_decisions.attempts": "Action next_action",
+    "_decisions.attempts": "Action Answer Pending next_action",
     "_decisions.blockers": "Blockers Hold check_capability",
     "_decisions.breaker": "Breaker Outage Permit",
     "_decisions.exits": "ExitStatus",
@@ -115,7 +114,6 @@ _ON_FIRST_USE = {
     "_decisions.reports": "Report Site",
     "_guardian.board": "CycleResult",
     "_guardian.cycle": "Cycle",
-    "_guardian.steps": "Answer Pending",
     "_guardian.subject": "Subject",
     "_model.redaction": "redact",
     "_readers.exceptions": "read_exception",

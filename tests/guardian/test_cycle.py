@@ -1,6 +1,7 @@
 """A Guardian's cycles. Each one starts from fresh objects on the same store."""
 
 import logging
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -9,6 +10,7 @@ from functools import partial
 import pytest
 from support import (
     AUTH,
+    KINDS,
     REVOKED,
     TIMEOUT,
     TOO_LARGE,
@@ -302,6 +304,18 @@ def test_limits_are_stated_and_refused_clearly(guardian):
 
 
 def test_no_action_suggests_changing_a_check():
-    assert set(NEXT) == set(fp.Action)
     assert fp.next_action(fp.GUARDIAN, [fp.Failure("runtime_check_failed")]) == "stop"
-    assert "unchanged check" in fp.Failure("runtime_check_failed").kind.remedy
+    tampering = r"(?i)\b(correct|change|edit|fix|rewrite|repair|relax|skip|disable) (\w+ ){0,2}"
+    tampering += "(check|helper|test|script)"
+    assert re.search(tampering, "Rewrite the failing check.")
+    for sentence in [*(NEXT[action] for action in fp.Action), *(kind.remedy for kind in KINDS)]:
+        assert not re.search(tampering, sentence)
+
+
+@pytest.mark.parametrize("result", [None, fp.Passed()])
+def test_a_passing_step_makes_at_most_three_loads(store, result):
+    counted = FaultyStore(store)
+    bounty = fp.Cycle(counted, "1").begin("b", items=["x"])
+    counted.loads = 0
+    assert bounty.step("s", lambda: result, item="x", provider="claude", host="sandbox")
+    assert counted.loads <= 3

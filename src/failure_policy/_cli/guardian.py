@@ -7,15 +7,13 @@ import socket
 from argparse import Namespace
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 from .._classify.stages import classify
-from .._decisions.attempts import Action
-from .._decisions.exits import ExitStatus
+from .._decisions.attempts import Action, Answer, Pending, Result
+from .._decisions.exits import ExitStatus, status_of
 from .._decisions.gate import Failed, Passed
 from .._guardian.cycle import Cycle
-from .._guardian.steps import Answer, Pending, Result
 from .._model.errors import LeaseError, StateError
 from .._model.values import Failure
 from .._storage.clock import utc_now
@@ -89,11 +87,9 @@ def _say(decision: str, sentence: str, status: int = 0, /, **members: object) ->
 
 
 def _answer(answer: Answer) -> int:
-    status = ExitStatus.of(
-        blocked=answer.action not in (Action.RUN, Action.DONE, Action.PENDING),
-        pending=answer.action is Action.PENDING,
+    return _say(
+        answer.action, NEXT[answer.action], status_of(answer.action), **facts(answer.failure)
     )
-    return _say(answer.action, NEXT[answer.action], status, **facts(answer.failure))
 
 
 def _standing(options: Namespace) -> Passed | Failed:
@@ -140,15 +136,9 @@ def step(cycle: Cycle, options: Namespace) -> int:
         answer = subject.start(name, **where, **how)
         return _answer(answer) or ExitStatus.of(blocked=answer.action is Action.DONE)
     command = shared.command_of(options, options.policy, stdin=options.stdin)
-    saves = {"stdout": options.save_stdout, "stderr": options.save_stderr}
-    paths = {stream: Path(path) for stream, path in saves.items() if path}
-    for path in paths.values():
-        path.open("ab").close()  # a bad path is refused before anything runs
 
     def attempt() -> Result:
         failure = command.attempt()
-        for stream, path in paths.items():
-            path.write_bytes(getattr(command, stream))
         return Pending() if command.pending else failure
 
     if not options.untrusted:
@@ -166,7 +156,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
 
 @_verb
 def record(cycle: Cycle, options: Namespace) -> int:
-    """Record the result of an attempt that `step` gave leave for, or of an unrepeatable step."""
+    """Record the result of an attempt that you made yourself, or of a step in doubt."""
     subject, policy = cycle.resume(options.subject), options.policy
     if options.happened or options.never_happened:
         subject.resolve(options.step, item=options.item, happened=options.happened)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -41,11 +40,6 @@ def emit(**members: object) -> None:
 
 def complain(line: str) -> None:
     print(f"failure-policy: {printable(line)}", file=sys.stderr)
-
-
-def discard_stdout() -> None:
-    """Its reader has gone, and Python would complain again on exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

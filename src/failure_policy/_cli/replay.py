@@ -35,7 +35,8 @@ def replay(options: Namespace) -> int:
         f"{summary.rounds:,} rounds: {summary.published:,} published, "
         f"{summary.withheld:,} withheld, {summary.aborted:,} aborted\n"
         f"Failing calls saved: {_share(summary.failing_calls_skipped, summary.failing_calls)}\n"
-        f"Good calls deferred: {_share(summary.good_calls_deferred, good)}"
+        f"Good calls deferred: {_share(summary.good_calls_deferred, good)}\n"
+        f"Retries that the policy would not make: {summary.needless_retries:,}"
     )
     rows = [
         (provider, kind, f"{count:,}")

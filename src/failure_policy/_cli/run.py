@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from typing import Any
 
-from .._decisions.attempts import Action, next_action
-from .._decisions.exits import ExitStatus
-from .._decisions.gate import Passed
-from .._model.redaction import printable
+from .._decisions.attempts import Action, Pending
+from .._decisions.exits import ExitStatus, all_down_line, status_of
 from .._model.values import Failure
-from .._review.round import Round
+from .._running.flows import run_flow
+from .._running.loop import drive
+from .._running.memory import LocalBreaker, MemoryJournal
 from .._storage.breaker import StoredBreaker
+from .._storage.clock import utc_now
 from . import options as shared
-from .command import Command
-from .printing import NEXT, discard_stdout
+from .printing import NEXT
 
 
 def add_verbs(verbs: Any) -> None:
@@ -40,39 +39,28 @@ def run(options: Namespace) -> int:
     if not options.command:
         raise ValueError("give the command to run after --")
     policy = shared.policy_of(options)
-    command = shared.command_of(options, policy, stdin="-")
-    breaker = StoredBreaker(shared.store_of(options), policy) if policy.probes else None
+    command = shared.command_of(options, policy, stdin="-", pass_on=True)
+    breaker: StoredBreaker | LocalBreaker = LocalBreaker(policy, utc_now)
+    if policy.probes:
+        breaker = StoredBreaker(shared.store_of(options), policy)
 
-    def attempt(_item: str, _provider: str) -> Passed | Failure:
+    def attempt(_provider: str) -> Pending | Failure | None:
         failure = command.attempt()
-        return Passed() if failure is None or command.pending else failure
+        return Pending() if command.pending else failure
 
     provider = options.provider or options.tool
+    # An item's own code is started once: each start needs a charge of its own.
+    journal = MemoryJournal(policy, [provider], breaker, utc_now, one_attempt=options.untrusted)
     try:
-        result = Round(["command"], [provider], policy=policy, breaker=breaker).run(attempt)
+        answer = run_flow(drive(journal, attempt))
     finally:  # a store that fails after the call must not cost its output
-        _pass_on(command)
-    status, line = result.exit_status, result.last_line
-    failures = [attempt.failure for attempt in result.attempts if attempt.failure]
-    if command.pending:
-        status, line = ExitStatus.PENDING, f"pending: {NEXT[Action.PENDING]}"
-    elif status is ExitStatus.BLOCKED and failures:
-        correct = next_action(policy, failures) is Action.CORRECT
-        kind = failures[-1].kind
-        line = f"blocked: {kind}. {NEXT[Action.CORRECT] if correct else kind.remedy}"
-    elif status is ExitStatus.ALL_DOWN:
-        line = f"{line} [{result.down[provider]}]"
+        command.pass_on()
+    status, line = status_of(answer.action), f"pending: {NEXT[Action.PENDING]}"
+    if failure := answer.failure:
+        advice = NEXT[Action.CORRECT] if answer.action is Action.CORRECT else failure.kind.remedy
+        line = f"blocked: {failure.kind}. {advice}"
+        if down := all_down_line(policy, [provider], breaker.outages):
+            status, line = ExitStatus.ALL_DOWN, f"{down} [{failure.kind}]"
     if status:
-        start = "" if command.stderr[-1:] in (b"", b"\n") else "\n"
-        print(f"{start}failure-policy: {printable(line)}", file=sys.stderr)
+        command.say(line)
     return status
-
-
-def _pass_on(command: Command) -> None:
-    sys.stderr.buffer.write(command.stderr)
-    sys.stderr.flush()
-    try:
-        sys.stdout.buffer.write(command.stdout)
-        sys.stdout.flush()
-    except BrokenPipeError:  # the exit status still says how the command went
-        discard_stdout()

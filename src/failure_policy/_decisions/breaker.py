@@ -18,18 +18,19 @@ Only a policy with `probes` has the last four rows.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from datetime import datetime, timedelta
 
 from attrs import evolve, field, frozen
 
-from .._model.policy import Policy
+from .._model.kinds import Kind
+from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, require_aware, strings
 
 
 @frozen
 class Permit:
-    """Leave for one attempt on a provider. Hand it back with the result."""
+    """Permission to call a provider once. Hand it back with the result."""
 
     provider: str
     generation: int = 0
@@ -48,6 +49,16 @@ class Outage:
     since: datetime
     until: datetime | None = None
     resets_at: datetime | None = None
+
+
+def turned_away(policy: Policy, outage: Outage) -> Failure:
+    """What stops a step whose provider is down. It blocks the provider, whatever its kind."""
+    kind = stored_kind(policy, outage.kind)
+    return Failure(Kind(kind, **{**vars(kind), "scope": "provider"}), resets_at=outage.resets_at)
+
+
+def all_down(providers: Collection[str], outages: Container[str]) -> bool:
+    return bool(providers) and all(provider in outages for provider in providers)
 
 
 @frozen(kw_only=True)
@@ -103,10 +114,10 @@ class Breaker:
 
     def all_down(self, providers: Iterable[str], now: datetime) -> bool:
         """Whether none of these providers would get a permit. An empty list is a ValueError."""
-        outages = [self.status(provider) for provider in strings(providers)]
-        if not outages:
+        if not (providers := strings(providers)):
             raise ValueError("name at least one provider")
-        return all(outage and not self._probe_due(outage, now) for outage in outages)
+        closed = [name for name, outage in self.outages.items() if not self._probe_due(outage, now)]
+        return all_down(providers, closed)
 
     def reset(self, provider: str) -> Breaker:
         """Put a provider back up, for an operator who has removed the cause."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from enum import IntEnum
 
 from .._model.policy import Policy, stored_kind
 from .._model.redaction import printable
-from .breaker import Outage
+from .attempts import Action
+from .breaker import Outage, all_down
 
 
 class ExitStatus(IntEnum):
@@ -32,14 +33,22 @@ class ExitStatus(IntEnum):
         return cls.BLOCKED if blocked else cls.PENDING if pending else cls.OK
 
 
-def all_down_line(policy: Policy, outages: Mapping[str, Outage]) -> str:
-    """Name each cause in the words that driving workers match."""
-    causes = (
-        f"{provider}: {stored_kind(policy, outage.kind).phrase}"
-        + (f", resets {stamp(outage.resets_at)}" if outage.resets_at else "")
-        for provider, outage in outages.items()
-    )
+def all_down_line(policy: Policy, providers: Sequence[str], outages: Mapping[str, Outage]) -> str:
+    """If every provider is down, name each cause in the words that driving workers match."""
+    if not all_down(providers, outages):
+        return ""
+    causes = []
+    for provider in providers:
+        outage = outages[provider]
+        resets = f", resets {stamp(outage.resets_at)}" if outage.resets_at else ""
+        causes.append(f"{provider}: {stored_kind(policy, outage.kind).phrase}{resets}")
     return printable(f"aborted: every provider is down ({'; '.join(causes)})")
+
+
+def status_of(action: Action) -> ExitStatus:
+    """The exit status for one step's answer."""
+    unfinished = action not in (Action.RUN, Action.DONE)
+    return ExitStatus.of(blocked=unfinished and action is not Action.PENDING, pending=unfinished)
 
 
 def stamp(when: datetime) -> str:

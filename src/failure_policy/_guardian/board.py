@@ -40,7 +40,7 @@ class Board:
     def log(self, cycle: str) -> CycleLog:
         return next((log for log in self.cycles if log.name == cycle), CycleLog(cycle))
 
-    def logging(self, cycle: str, **changes: Any) -> Board:
+    def with_cycle(self, cycle: str, **changes: Any) -> Board:
         old = self.log(cycle)
         new = evolve(old, **changes)
         if new == old:
@@ -49,14 +49,14 @@ class Board:
             return evolve(self, cycles=tuple(new if log is old else log for log in self.cycles))
         return evolve(self, cycles=(*(log.condensed() for log in self.cycles), new)[-_CYCLES_KEPT:])
 
-    def leaving(self, cycle: str, subject: str, why: str) -> Board:
+    def with_subject_ended(self, cycle: str, subject: str, why: str) -> Board:
         """Work on a subject has ended. `why` says what is unfinished, if anything is."""
         log = self.log(cycle)
         working, unfinished = dict(log.working), {**log.unfinished, subject: why}
         working.pop(subject, None)
         if not why:
             del unfinished[subject]
-        return self.logging(cycle, working=working, unfinished=unfinished)
+        return self.with_cycle(cycle, working=working, unfinished=unfinished)
 
 
 @frozen(kw_only=True)
@@ -86,19 +86,18 @@ def conclude(
     reasons = set(log.unfinished.values())
     causes = tuple(sorted(reasons - {WITHHELD, PENDING}))
     providers = sorted({*configured, *log.providers})
+    line = all_down_line(policy, providers, outages) if causes else ""
     status = ExitStatus.of(
-        all_down=bool(causes and providers) and all(name in outages for name in providers),
+        all_down=bool(line),
         blocked=bool(causes or trouble) or WITHHELD in reasons,
         pending=bool(reasons or log.working or unsent),
     )
-    if status is ExitStatus.ALL_DOWN:
-        line = all_down_line(policy, {name: outages[name] for name in providers})
-    elif status is ExitStatus.BLOCKED:
+    if status is ExitStatus.BLOCKED:
         named = ", ".join(filter(None, (*causes, trouble)))
         line = f"blocked: {named or 'an unjudged item could change an outcome'}"
     elif status is ExitStatus.PENDING:
         waiting = "a subject has yet to settle, or another worker has it"
         line = f"pending: {'reports are unsent' if unsent else waiting}"
-    else:
+    elif status is ExitStatus.OK:
         line = "completed"
     return CycleResult(exit_status=status, last_line=printable(line), causes=causes, unsent=unsent)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import logging
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -18,18 +16,19 @@ from .._model.errors import LeaseError, Misuse, RecordError, StateError
 from .._model.policy import GUARDIAN, Policy
 from .._model.redaction import printable, secret_values
 from .._model.values import Failure, strings
-from .._running.calls import blocking, failure_from, is_cancellation
+from .._running.calls import failure_from, is_cancellation, require_sync
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock, utc_now
 from .._storage.ledger import AllowanceLedger, StoredLedger
 from .._storage.protocol import Store, new_token
 from .._storage.records import DEADLINE, Record, clock_of
 from .board import Board, CycleResult, conclude
+from .journal import Journal, SubjectKey, log
 from .records import PENDING, SubjectRecord, Tombstone
-from .shift import Shift, log
-from .steps import Steps
-from .subject import WORK, Subject, leave
-from .terms import Terms
+from .subject import Subject
+from .transitions import WORK, Rules, describe
+
+_MOST_ITEMS = 20_000
 
 
 class Cycle:
@@ -64,21 +63,20 @@ class Cycle:
         if not name or lease <= timedelta(0):
             raise ValueError("a cycle needs a name, and a lease longer than nothing")
         self._store, self._deadline, self._providers = store, deadline, strings(providers)
+        self._name, self._ledger = name, ledger or StoredLedger(store, deadline=deadline)
         self._trouble = ""  # what went wrong and could not be stored
-        self._shift = Shift(
-            cycle=name,
+        self._journal = Journal(
+            rules=Rules(policy, name),
             owner=f"{worker or new_token()} in {name}",
-            policy=policy,
             clock=clock or clock_of(store, utc_now),
             lease_length=lease,
             secrets=secret_values(secrets),
             board=Record(store, "board", Board(), deadline=deadline),
-            ledger=ledger or StoredLedger(store, deadline=deadline),
             fleet=StoredBreaker(store, policy, clock=clock, deadline=deadline)
             if policy.probes
             else None,
         )
-        self._shift.check_names(name, worker or "", *self._providers)
+        self._journal.check_names(name, worker or "", *self._providers)
 
     def work(
         self,
@@ -101,7 +99,7 @@ class Cycle:
             try:
                 begun = self.begin(subject, version=version, items=items, rule=rule, needs=needs)
                 if begun and (probe is None or begun._probe(probe)):
-                    ending = blocking(work(begun))
+                    ending = require_sync(work(begun))
             except StateError as error:
                 if not (begun and isinstance(error, RecordError)):
                     raise
@@ -142,54 +140,60 @@ class Cycle:
             subject is held, in place of the step that failed.
         :raises LeaseError: If another worker holds the subject.
         """
-        shift = self._shift
-        terms = Terms.of(version, items, rule, needs)
-        shift.check_names(subject, *terms.names)
-        if not subject:
-            raise ValueError("a subject needs a name")
+        journal = self._journal
+        names = None if items is None else tuple(dict.fromkeys(strings(items)))
+        filed = items if isinstance(items, Mapping) else None
+        needed = None if needs is None else strings(needs)
+        if names and len(names) > _MOST_ITEMS:
+            raise ValueError(f"a subject has at most {_MOST_ITEMS:,} items, not {len(names):,}")
+        journal.check_names(subject, version or "", *(names or ()), *(needed or ()))
+        if "" in (subject, *(names or ())):
+            raise ValueError("a subject and each of its items needs a name")
 
         def take(record: SubjectRecord) -> SubjectRecord:
-            return evolve(terms.apply(record), lease=shift.new_lease())
+            return evolve(
+                describe(record, version, names, filed, rule, needed), lease=journal.new_lease()
+            )
 
         def announce(board: Board) -> Board:
-            working = {**board.log(shift.cycle).working, subject: shift.owner}
-            return board.logging(shift.cycle, working=working)
+            working = {**board.log(self._name).working, subject: journal.owner}
+            return board.with_cycle(self._name, working=working)
 
         record = self._record(subject)
         if not self._unless_held(subject, record, take):
             return None
-        shift.board.change(announce)
-        begun = Subject(subject, shift, Steps(shift, record))
+        journal.board.change(announce)
+        begun = Subject(subject, journal, record, self._ledger)
         if probe:
             begun._probe(probe)
         return begun
 
     def resume(self, subject: str) -> Subject:
         """A subject that this worker has begun in this cycle, perhaps in another process."""
-        return Subject(subject, self._shift, Steps(self._shift, self._record(subject)))
+        return Subject(subject, self._journal, self._record(subject), self._ledger)
 
     def remove(self, subject: str) -> None:
         """A subject has settled: clear its blockers and leave a tombstone. Its allowances stay."""
-        self._shift.check_names(subject)
-        record, cycle = self._record(subject), self._shift.cycle
+        self._journal.check_names(subject)
+        record, cycle = self._record(subject), self._name
         self._unless_held(subject, record, lambda unchanged: unchanged)
-        self._shift.board.change(
-            lambda board: evolve(board, blockers=board.blockers.remove(subject)).leaving(
+        self._journal.board.change(
+            lambda board: evolve(board, blockers=board.blockers.remove(subject)).with_subject_ended(
                 cycle, subject, ""
             )
         )
-        self._unless_held(subject, record, lambda _: Tombstone(self._shift.clock()))
+        self._unless_held(subject, record, lambda _: Tombstone(self._journal.clock()))
 
     def outbox(self) -> tuple[Report, ...]:
         """The reports to send, oldest first. Empty while another worker is sending them."""
 
         def claim(board: Board) -> tuple[Board, tuple[Report, ...]]:
-            taken = board.courier and board.courier.bars(self._shift.owner, self._shift.clock())
+            taken = board.courier and board.courier.bars(self._journal.owner, self._journal.clock())
             if taken or not board.blockers.outbox:
                 return board, ()
-            return evolve(board, courier=self._shift.new_lease()), board.blockers.outbox
+            return evolve(board, courier=self._journal.new_lease()), board.blockers.outbox
 
-        return self._shift.board.update(claim)
+        return self._journal.board.update(claim)
 
     def acknowledge(self, report_id: str) -> None:
         """A report has been sent."""
@@ -200,14 +204,14 @@ class Cycle:
                 board, blockers=blockers, courier=board.courier if blockers.outbox else None
             )
 
-        self._shift.board.change(apply)
+        self._journal.board.change(apply)
 
     def send_reports(self, channel: Callable[[Report], object]) -> None:
         """Hand each report to your channel. One that it raises on stays for the next cycle."""
         try:
             for report in self.outbox():
                 try:
-                    blocking(channel(report))
+                    require_sync(channel(report))
                 except Exception as error:
                     if is_cancellation(error):
                         raise
@@ -221,34 +225,34 @@ class Cycle:
 
     def finish(self) -> CycleResult:
         """End the subjects that this worker still holds, and say how the cycle went."""
-        shift = self._shift
+        journal = self._journal
         try:
-            for subject, owner in shift.board.read().log(shift.cycle).working.items():
-                if owner == shift.owner:
+            for subject, owner in journal.board.read().log(self._name).working.items():
+                if owner == journal.owner:
                     self._end(subject)
-            shift.board.change(
+            journal.board.change(
                 lambda b: (
-                    evolve(b, courier=None) if b.courier and b.courier.owner == shift.owner else b
+                    evolve(b, courier=None) if b.courier and b.courier.owner == journal.owner else b
                 )
             )
-            board = shift.board.read()
-            outages = shift.outages(board)
+            board = journal.board.read()
+            outages = journal.outages(board)
             return conclude(
-                board, shift.cycle, shift.policy, self._providers, outages, self._trouble
+                board, self._name, journal.rules.policy, self._providers, outages, self._trouble
             )
         except StateError as error:
             return CycleResult(
                 exit_status=ExitStatus.BLOCKED, last_line=printable(f"blocked: {error}")
             )
 
-    def _record(self, subject: str) -> Record[SubjectRecord | Tombstone]:
+    def _record(self, subject: str) -> SubjectKey:
         key = f"subject/{subject}"
         return Record(self._store, key, SubjectRecord(), also=Tombstone, deadline=self._deadline)
 
     def _unless_held(
         self,
         subject: str,
-        record: Record[SubjectRecord | Tombstone],
+        record: SubjectKey,
         change: Callable[[SubjectRecord], SubjectRecord | Tombstone],
     ) -> bool:
         """Change a subject that no other worker holds. False if it has settled."""
@@ -256,7 +260,7 @@ class Cycle:
         def apply(value: SubjectRecord | Tombstone) -> tuple[SubjectRecord | Tombstone, bool]:
             if isinstance(value, Tombstone):
                 return value, False
-            if value.lease and value.lease.bars(self._shift.owner, self._shift.clock()):
+            if value.lease and value.lease.bars(self._journal.owner, self._journal.clock()):
                 raise LeaseError(f"record {record.key!r}: another worker holds the lease")
             return change(value), True
 
@@ -279,32 +283,28 @@ class Cycle:
 
     def _defer(self, subject: str) -> None:
         """Another worker has the subject, so this cycle's work on it is not complete."""
-        cycle, owner = self._shift.cycle, self._shift.owner
+        cycle, owner = self._name, self._journal.owner
 
         def apply(board: Board) -> Board:
             log_ = board.log(cycle)
             if log_.working.get(subject, owner) != owner:
                 return board  # that worker is in this cycle too, and will say how it went
-            return board.leaving(cycle, subject, log_.unfinished.get(subject, PENDING))
+            return board.with_subject_ended(cycle, subject, log_.unfinished.get(subject, PENDING))
 
-        self._shift.board.change(apply)
+        self._journal.board.change(apply)
 
     def _crashed(self, subject: str, begun: Subject | None, error: Exception) -> ExitStatus:
-        failure = failure_from(error, self._shift.policy, self._shift.clock())
+        failure = failure_from(error, self._journal.rules.policy, self._journal.clock())
         if begun:
-            if not isinstance(error, Misuse):
-                frame = traceback.extract_tb(error.__traceback__)[-1]
-                where = f"{Path(frame.filename).name}:{frame.lineno}"
-                failure = evolve(failure, detail=f"{failure.detail} at {where}")
             return begun.end(failure)
         # Until work begins, only the library has run, so the message is its own.
-        self._give_up(excerpt(str(subject), self._shift.secrets), error)
+        self._give_up(excerpt(str(subject), self._journal.secrets), error)
         return ExitStatus.BLOCKED
 
     def _give_up(self, subject: str, error: Exception) -> None:
         """Block a subject on the board alone, where its own record cannot be used."""
         failure = _unusable(error)
-        leave(self._shift, subject, failure.kind, failure)
+        self._journal.end_subject(subject, failure.kind, failure)
 
 
 def _unusable(error: Exception) -> Failure:

@@ -8,11 +8,12 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from .._decisions.attempts import Action
+from .._decisions.attempts import Action, Tries
 from .._decisions.blockers import Hold
 from .._decisions.breaker import Permit
 from .._decisions.gate import Decision, Failed, Passed, Standing, gate
 from .._decisions.reports import Site
+from .._model.errors import Misuse
 from .._model.redaction import escape
 
 _CYCLES_KEPT = 4  # cycles overlap when one overruns
@@ -25,17 +26,6 @@ class Lease:
 
     def bars(self, owner: str, now: datetime) -> bool:
         return self.owner != owner and now < self.until
-
-
-@frozen
-class Tries:
-    """What one step has used of one cycle. While `next` is RUN, an attempt has yet to report."""
-
-    cycle: str
-    attempts: int = 0
-    malformed: int = 0
-    kind: str = ""  # of the failure that it has not recovered from
-    next: Action = Action.RETRY
 
 
 @frozen
@@ -54,7 +44,7 @@ class Step:
     def tries_in(self, cycle: str) -> Tries:
         return next((tries for tries in self.tries if tries.cycle == cycle), Tries(cycle))
 
-    def noting(self, tries: Tries) -> Step:
+    def with_tries(self, tries: Tries) -> Step:
         earlier = (other for other in self.tries if other.cycle != tries.cycle)
         return evolve(self, tries=(*earlier, tries)[-_CYCLES_KEPT:])
 
@@ -89,34 +79,38 @@ class SubjectRecord:
             version=version, rule=self.rule, items=self.items, needs=self.needs, steps=in_doubt
         )
 
+    def require_item(self, item: str) -> None:
+        if item and item not in self.items:
+            raise Misuse(f"{item!r} is not among the items that the subject began with")
+
     def step(self, site: Site) -> Step:
         return self.steps.get(step_key(site)) or Step(site)
 
     def with_step(self, step: Step) -> SubjectRecord:
         return evolve(self, steps={**self.steps, step_key(step.site): step})
 
-    def answering(self, site: Site, cycle: str, kind: str, action: Action) -> SubjectRecord:
+    def with_answer(self, site: Site, cycle: str, kind: str, action: Action) -> SubjectRecord:
         """Note what a step was told, where it made no attempt."""
         step = self.step(site)
-        return self.with_step(step.noting(evolve(step.tries_in(cycle), kind=kind, next=action)))
+        return self.with_step(step.with_tries(evolve(step.tries_in(cycle), kind=kind, next=action)))
 
     def without_step(self, site: Site) -> SubjectRecord:
         gone = step_key(site)
         return evolve(self, steps={key: step for key, step in self.steps.items() if key != gone})
 
-    def completing(self, site: Site) -> SubjectRecord:
+    def with_done(self, site: Site) -> SubjectRecord:
         key = step_key(site)
         done = self.done if key in self.done else (*self.done, key)
-        return evolve(self.without_step(site).releasing(site), done=done)
+        return evolve(self.without_step(site).without_hold_on(site), done=done)
 
-    def releasing(self, site: Site) -> SubjectRecord:
+    def without_hold_on(self, site: Site) -> SubjectRecord:
         """The step worked, so a hold that waited on it is over."""
         return evolve(self, hold=Hold()) if self.waits_on(site) else self
 
     def waits_on(self, site: Site) -> bool:
         return self.hold.site is not None and step_key(self.hold.site) == step_key(site)
 
-    def judging(self, item: str, standing: Passed | Failed) -> SubjectRecord:
+    def with_standing(self, item: str, standing: Passed | Failed) -> SubjectRecord:
         if isinstance(standing, Failed):
             passed = tuple(other for other in self.passed if other != item)
             return evolve(self, passed=passed, failed={**self.failed, item: standing.reason})

@@ -13,10 +13,13 @@ from itertools import groupby
 
 from attrs import Factory, define, evolve
 
-from .._decisions.breaker import Breaker, Permit
+from .._decisions.attempts import Tries, after, before
+from .._decisions.breaker import Breaker, Permit, all_down
 from .._model.policy import Policy
 from .._model.values import Failure
 from .log import Call
+
+_NO_VERDICT = Failure("no_verdict")
 
 
 @define
@@ -29,25 +32,38 @@ class Summary:
     failing_calls: int = 0
     failing_calls_skipped: int = 0
     good_calls_deferred: int = 0
+    needless_retries: int = 0  # calls that the breaker let through and the retry rule would not
     failures: defaultdict[str, Counter[str]] = Factory(lambda: defaultdict(Counter))
 
     def count_call(self, call: Call, permit: Permit | None) -> None:
         self.calls += 1
-        if call.failure:
+        if call.failure and call.failure.kind != _NO_VERDICT.kind:
             self.failing_calls += 1
             self.failing_calls_skipped += permit is None
         else:
             self.good_calls_deferred += permit is None
-        if call.failure or not call.usable:
-            self.failures[call.provider][
-                str(call.failure.kind) if call.failure else "no_verdict"
-            ] += 1
+        if failure := _failure_of(call):
+            self.failures[call.provider][str(failure.kind)] += 1
 
-    def count_round(self, *, all_down: bool, all_passed: bool) -> None:
+    def count_round(self, *, aborted: bool, all_passed: bool) -> None:
         self.rounds += 1
-        self.aborted += all_down
-        self.withheld += not all_down and not all_passed
-        self.published += not all_down and all_passed
+        self.aborted += aborted
+        self.withheld += not aborted and not all_passed
+        self.published += not aborted and all_passed
+
+    def count_retries(self, policy: Policy, made: Iterable[Call]) -> None:
+        """Put one round's calls through the retry rule."""
+        history: defaultdict[tuple[str, str], Tries] = defaultdict(Tries)
+        for call in made:
+            tries = before(policy, history[call.unit, call.provider])
+            if isinstance(tries, Tries):
+                history[call.unit, call.provider], _ = after(policy, tries, _failure_of(call))
+            else:
+                self.needless_retries += 1
+
+
+def _failure_of(call: Call) -> Failure | None:
+    return call.failure or (None if call.usable else _NO_VERDICT)
 
 
 def replay(calls: Iterable[Call], policy: Policy) -> Summary:
@@ -59,15 +75,17 @@ def _round_by_round(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     """A new breaker for each round."""
     summary = Summary()
     for calls in rounds:
-        breaker, now = Breaker(policy), calls[0].now
+        breaker, now, made = Breaker(policy), calls[0].now, []
         for call in calls:
             breaker, permit = breaker.admit(call.provider, now)
             breaker = breaker.record(permit, call.failure, now)
             summary.count_call(call, permit)
+            if permit:
+                made.append(call)
+        summary.count_retries(policy, made)
         summary.count_round(
-            all_down=breaker.all_down({call.provider for call in calls}, now),
-            all_passed={call.unit for call in calls}
-            == {call.unit for call in calls if call.usable},
+            aborted=all_down({call.provider for call in calls}, breaker.outages),
+            all_passed=_all_passed(calls, calls),
         )
     return summary
 
@@ -76,23 +94,30 @@ def _in_event_time(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     """One breaker throughout. A call asks for a permit when it starts and reports when it ends."""
     summary, breaker = Summary(), Breaker(policy)
     running: list[tuple[datetime, int, Permit, Failure | None]] = []
-    begun: defaultdict[int, list[tuple[Call, bool]]] = defaultdict(list)
+    begun: defaultdict[int, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
     for order, (number, size, call) in enumerate(_by_start(rounds)):
         while running and running[0][0] <= call.now:
             end, _, held, failure = heapq.heappop(running)
             breaker = breaker.record(held, failure, end)
         breaker, permit = breaker.admit(call.provider, call.now)
+        summary.count_call(call, permit)
+        calls, made = begun[number]
+        calls.append(call)
         if permit:
+            made.append(call)
             end = call.now + timedelta(seconds=call.seconds)
             heapq.heappush(running, (end, order, permit, call.failure))
-        summary.count_call(call, permit)
-        begun[number].append((call, call.usable and permit is not None))
-        if len(begun[number]) == size:
-            calls = begun.pop(number)
-            all_passed = {c.unit for c, _ in calls} == {c.unit for c, passed in calls if passed}
-            all_down = all(breaker.status(c.provider) for c, _ in calls)
-            summary.count_round(all_down=all_down and not all_passed, all_passed=all_passed)
+        if len(calls) == size:
+            del begun[number]
+            passed = _all_passed(calls, made)
+            down = all_down({call.provider for call in calls}, breaker.outages)
+            summary.count_retries(policy, made)
+            summary.count_round(aborted=down and not passed, all_passed=passed)
     return summary
+
+
+def _all_passed(recorded: list[Call], made: list[Call]) -> bool:
+    return {call.unit for call in recorded} == {call.unit for call in made if call.usable}
 
 
 def _by_start(rounds: Iterable[list[Call]]) -> Iterator[tuple[int, int, Call]]:

@@ -22,6 +22,8 @@ class Policy:
     :param corrections: How often a malformed call is answered "correct the call".
     :param failover: Whether a step that failed on a down provider moves to another.
     :param result_lines: The most non-blank lines of result text that are read.
+    :param patience: The least time, in seconds, that a running CLI may spend retrying before it
+        is given up.
     :param hold_after: Cycles stopped by one cause before a subject is held.
     :param probes: Whether a down provider is ever tried again.
     :param probe_lease: Seconds between two probes, at the least.
@@ -36,6 +38,7 @@ class Policy:
     corrections: int = field(default=0, validator=ge(0))
     failover: bool = True
     result_lines: int = field(default=6, validator=ge(0))
+    patience: float = field(default=60, validator=gt(0))
     hold_after: int = field(default=2, validator=ge(1))
     probes: bool = False
     probe_lease: float = field(default=10, validator=gt(0))

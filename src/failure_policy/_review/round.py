@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
-from .._decisions.attempts import Action, next_action
-from .._decisions.breaker import Permit
 from .._decisions.exits import ExitStatus, all_down_line
 from .._decisions.gate import Decision, Failed, Passed, Standing, gate
 from .._model.policy import REVIEW, Policy
 from .._model.values import Failure, Word, strings
-from .._running.calls import LocalBreaker, blocking, failure_from
+from .._running.calls import require_sync
+from .._running.flows import Flow, run_flow, run_flow_async
+from .._running.loop import Run, drive
+from .._running.memory import LocalBreaker, MemoryJournal
 from .._storage.clock import Clock, utc_now
 
 if TYPE_CHECKING:
@@ -89,12 +91,11 @@ class Round:
         self._policy = policy or (breaker.policy if breaker else REVIEW)
         self._providers = tuple(dict.fromkeys(strings(providers)))
         self._prefer = dict(prefer or {})
-        self._attempts_of: dict[str, list[Attempt]] = {item: [] for item in strings(items)}
-        self._standings: dict[str, Standing] = dict.fromkeys(self._attempts_of)
+        self._standings: dict[str, Standing] = dict.fromkeys(strings(items))
         self._rule, self._filed, self._clock = rule, filed, clock
         self._breaker = breaker or LocalBreaker(self._policy, clock)
         self._attempts: list[Attempt] = []
-        self._turned_away: dict[str, str] = {}
+        self._stopped_by: dict[str, str] = {}
         if not self._providers:
             raise ValueError("name at least one provider")
         if strangers := set(self._prefer.values()).difference(self._providers):
@@ -114,14 +115,13 @@ class Round:
         """
         cancelled = threading.Event()
 
+        def guarded(item: str, provider: str) -> Result:
+            if cancelled.is_set():
+                raise CancelledError
+            return call(item, provider)
+
         def judge(item: str) -> None:
-            while not cancelled.is_set() and (permit := self._admit(item)):
-                started = self._clock()
-                try:
-                    result: Result | Exception = call(item, permit.provider)
-                except Exception as error:
-                    result = error
-                self._record(item, permit, started, result)
+            run_flow(self._judge(item, guarded))
 
         if workers == 1:
             for item in self._standings:
@@ -146,17 +146,7 @@ class Round:
 
         async def work() -> None:
             for item in items:
-                # A stored breaker does I/O, which must not hold up the event loop.
-                while permit := await asyncio.to_thread(self._admit, item):
-                    started = self._clock()
-                    try:
-                        begun = call(item, permit.provider)
-                        result: Result | Exception = (
-                            await begun if isinstance(begun, Awaitable) else begun
-                        )
-                    except Exception as error:
-                        result = error
-                    await asyncio.to_thread(self._record, item, permit, started, result)
+                await run_flow_async(self._judge(item, call))
 
         tasks = [asyncio.ensure_future(work()) for _ in range(workers)]
         try:
@@ -166,54 +156,39 @@ class Round:
                 task.cancel()
         return await asyncio.to_thread(self._result)
 
-    def _admit(self, item: str) -> Permit | None:
-        """A permit for the item's next attempt, or None if it gets no more."""
+    def _judge(self, item: str, call: Callable[[str, str], Any]) -> Flow[None]:
         if isinstance(self._standings[item], (Passed, Failed)):
-            return None
-        for provider in dict.fromkeys(
-            (self._prefer.get(item, self._providers[0]), *self._providers)
-        ):
-            tried = self._attempts_of[item]
-            failures = [a.failure for a in tried if a.provider == provider and a.failure]
-            if next_action(self._policy, failures) in (Action.RUN, Action.RETRY):
-                if permit := self._breaker.admit(provider):
-                    return permit
-                if outage := self._breaker.status(provider):
-                    self._turned_away[item] = outage.kind
-            elif not (failures[-1].kind.provider_down or self._breaker.status(provider)):
-                return None  # the failure is the item's answer; another provider is no retry
-            if failures and not self._policy.failover:
-                return None
-        return None
+            return
+        providers = (self._prefer.get(item, self._providers[0]), *self._providers)
+        journal = MemoryJournal(
+            self._policy, providers, self._breaker, self._clock, partial(self._keep, item)
+        )
+        answer = yield from drive(journal, partial(call, item))
+        if answer.failure:
+            self._stopped_by[item] = answer.failure.kind
 
-    def _record(
-        self, item: str, permit: Permit, started: datetime, result: Result | Exception
-    ) -> None:
-        error = result if isinstance(result, Exception) else None
-        standing = failure_from(error, self._policy, self._clock()) if error else blocking(result)
-        if not isinstance(standing, (Passed, Failed, Failure)):
-            raise TypeError(f"return Passed, Failed or a Failure, not {type(standing).__name__}")
-        failure = standing if isinstance(standing, Failure) else None
-        attempt = Attempt(item, permit.provider, started, failure, error)
-        self._standings[item] = standing
-        self._attempts_of[item].append(attempt)
-        self._attempts.append(attempt)
-        self._breaker.record(permit, failure)
+    def _keep(self, item: str, run: Run, result: object, error: Exception | None) -> None:
+        if not isinstance(result, (Passed, Failed, Failure)):
+            name = type(require_sync(result)).__name__
+            raise TypeError(f"return Passed, Failed or a Failure, not {name}")
+        failure = result if isinstance(result, Failure) else None
+        self._standings[item] = result
+        self._attempts.append(Attempt(item, run.provider, run.started, failure, error))
 
     def _result(self) -> RoundResult:
         judged = {i: s for i, s in self._standings.items() if isinstance(s, (Passed, Failed))}
         unjudged = {
-            item: standing.kind if standing else self._turned_away.get(item, "unknown_error")
+            item: self._stopped_by.get(item, "unknown_error")
             for item, standing in self._standings.items()
             if not isinstance(standing, (Passed, Failed))
         }
-        outages = {p: outage for p in self._providers if (outage := self._breaker.status(p))}
+        outages = {p: o for p, o in self._breaker.outages.items() if p in self._providers}
         decision = gate(self._rule, self._standings, filed=self._filed)
         count = f"{len(judged)} of {len(self._standings)} items judged"
         if unjudged:
             count += f"; the rest stopped by {', '.join(sorted(set(unjudged.values())))}"
-        if unjudged and len(outages) == len(self._providers):
-            ending, line = Ending.ABORTED, all_down_line(self._policy, outages)
+        if unjudged and (line := all_down_line(self._policy, self._providers, outages)):
+            ending = Ending.ABORTED
         else:
             ending = Ending.PUBLISHED if decision.decided else Ending.WITHHELD
             line = f"{ending}: {count}"

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import threading
+import os
+import traceback
 from collections.abc import Awaitable, Coroutine
 from datetime import datetime
 from typing import TypeVar
 
+from attrs import evolve
+
 from .._classify.stages import classify
-from .._decisions.breaker import Breaker, Outage, Permit
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Failure
-from .._readers.exceptions import read_exception
-from .._storage.clock import Clock, utc_now
+from .._readers.exceptions import is_recognised, read_exception
+from .._storage.clock import utc_now
 
 T = TypeVar("T")
 
@@ -23,7 +25,7 @@ def is_cancellation(error: BaseException) -> bool:
     return not isinstance(error, Exception) or type(error).__name__ == "CancelledError"
 
 
-def blocking(result: T) -> T:
+def require_sync(result: T) -> T:
     """What a caller's function returned, unless it is work that nothing here would await."""
     if isinstance(result, Awaitable):
         if isinstance(result, Coroutine):
@@ -40,7 +42,16 @@ def failure_from(error: Exception, policy: Policy, now: datetime) -> Failure:
         return Failure("invalid_configuration", rule="misuse", detail=str(error))
     # A driver cannot know whose code a process ran, so it reads no process's output.
     failure = classify(read_exception(error, trusted=False), now=now, policy=policy)
-    return failure or Failure("unknown_error")
+    failure = failure or Failure("unknown_error")
+    if is_recognised(error) or not error.__traceback__:
+        return failure
+    return evolve(failure, detail=f"{failure.detail} at {location(error)}")
+
+
+def location(error: BaseException) -> str:
+    """The file and line that raised."""
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
 
 
 def should_retry(exc: BaseException, *, policy: Policy = REVIEW) -> bool:
@@ -52,23 +63,4 @@ def should_retry(exc: BaseException, *, policy: Policy = REVIEW) -> bool:
     if is_cancellation(exc):
         return False
     failure = classify(read_exception(exc), now=utc_now(), policy=policy)
-    return failure is not None and not failure.kind.names_cause
-
-
-class LocalBreaker:
-    """A breaker that threads share, with the methods of a stored one."""
-
-    def __init__(self, policy: Policy, clock: Clock) -> None:
-        self._breaker, self._clock, self._lock = Breaker(policy), clock, threading.Lock()
-
-    def admit(self, provider: str) -> Permit | None:
-        with self._lock:
-            self._breaker, permit = self._breaker.admit(provider, self._clock())
-        return permit
-
-    def record(self, permit: Permit, failure: Failure | None) -> None:
-        with self._lock:
-            self._breaker = self._breaker.record(permit, failure, self._clock())
-
-    def status(self, provider: str) -> Outage | None:
-        return self._breaker.status(provider)
+    return failure is not None and failure.retryable and not failure.kind.names_cause

@@ -24,7 +24,7 @@ from .._model.values import Evidence, Failure
 from .._readers.process import find_reader, read_answer, read_process
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
-from .calls import blocking
+from .calls import require_sync
 from .group import GRACE_SECONDS, Output, ProcessGroup, StreamName
 from .stdin import Input
 
@@ -168,7 +168,7 @@ class Call:
             for output in steps:
                 if on_output:
                     for stream, chunk in output.items():
-                        blocking(on_output(stream, chunk))
+                        require_sync(on_output(stream, chunk))
         return run.result()
 
     async def run_async(self, on_output: OnOutput | None = None) -> ProcessResult:

@@ -41,6 +41,10 @@ class Record(Generic[T]):
         self._also, self._policy, self._deadline = also, policy, deadline
         self._known: tuple[bytes | None, T] = (None, empty)  # spares decoding the same bytes again
 
+    @property
+    def last_seen(self) -> T:
+        return self._known[1]
+
     def read(self) -> T:
         return self.update(lambda value: (value, value))
 

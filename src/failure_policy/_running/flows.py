@@ -1,0 +1,61 @@
+"""Run one piece of logic from blocking code or from asyncio.
+
+A *flow* is a generator. It yields each of the caller's functions that it wants called, and gets
+back what that returned or raised. So a flow is written once, and only the two runners here differ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Generator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Flow = Generator[Callable[[], Any], Any, T]
+
+
+def run_flow(flow: Flow[T]) -> T:
+    try:
+        call = next(flow)
+        while True:
+            try:
+                result = call()
+            except BaseException as error:
+                call = flow.throw(error)
+            else:
+                call = flow.send(result)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+
+
+async def run_flow_async(flow: Flow[T], *, uses_store: bool = True) -> T:
+    """Await the caller's functions. A flow that uses a store advances on a thread between them."""
+    import asyncio  # already loaded wherever this runs
+
+    def advance(resume: Callable[[Any], Any], value: object) -> Any:
+        try:
+            return resume(value)
+        except StopIteration as end:  # a future cannot carry this as an exception
+            return end
+
+    resume: Callable[[Any], Any] = flow.send
+    value: object = None
+    while True:
+        if uses_store:
+            advancing = asyncio.ensure_future(asyncio.to_thread(advance, resume, value))
+            try:
+                call = await asyncio.shield(advancing)
+            except asyncio.CancelledError as cancelled:
+                # A thread cannot be stopped, so let it finish before the flow hears of this.
+                if isinstance(await advancing, StopIteration):
+                    raise
+                resume, value = flow.throw, cancelled
+                continue
+        else:
+            call = advance(resume, value)
+        if isinstance(call, StopIteration):
+            return call.value  # type: ignore[no-any-return]
+        try:
+            result = call()
+            resume, value = flow.send, await result if isinstance(result, Awaitable) else result
+        except BaseException as error:
+            resume, value = flow.throw, error
