@@ -112,7 +112,8 @@ class Watch:
         return stall.failure if stall and stall.is_too_long(now) else None
 
     def _with_notice(self, stall: _Stall | None, notice: Notice, now: float) -> _Stall:
-        failure = classify(notice.evidence, now=self._now, zone=self._zone, policy=self._policy)
+        evidence = evolve(notice.evidence, origin="agent")
+        failure = classify(evidence, now=self._now, zone=self._zone, policy=self._policy)
         assert failure  # a notice always has the error flag
         least: float = getattr(self._policy, "patience", 60)
         # A delay this long is no backoff of the tool's own: the provider asked for it.

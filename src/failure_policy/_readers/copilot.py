@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. It rewords a provider's error, so the failed call is the better witness."""
+"""GitHub Copilot CLI. It rewords a provider's error, so the failed call's own is read first."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
         closing.setdefault(as_text(event.get("type")), event)
     error = as_dict(closing.get("session.error", {}).get("data"))
     call = as_dict(closing.get("model.call_failure", {}).get("data"))
-    if not error and not exit_code and closing.get("result", {}).get("exitCode") == 0:
+    if "result" in closing and not (error or exit_code or closing["result"].get("exitCode")):
         if events_answer(stdout) == _FILTERED and not _streamed(stdout):
             return Evidence(hint="safety_refusal", message=_FILTERED)
         return None

@@ -12,6 +12,7 @@ from .._model.values import Evidence
 from .envelope import Envelope
 from .retries import Lines, Notice, Retries, read_event, seconds
 from .streams import (
+    CUT,
     Json,
     Stream,
     as_dict,
@@ -38,9 +39,8 @@ _FATAL_EXITS = {
     55: "FatalUntrustedWorkspaceError",
 }
 # A tool's failure may quote anything, over any number of lines.
-_TOOL_ERROR = (
-    r"(?ms)^Error executing tool .*?(?=^(?:Error when talking to|\[ERROR\] |\[API Error: )|\Z)"
-)
+_TOOL_FAILED = "Error executing tool "
+_TOOL_ERROR = rf"(?ms)^{_TOOL_FAILED}.*?(?=^(?:Error when talking to|\[ERROR\] |\[API Error: )|\Z)"
 # It stops the model with one of these, and reports a success.
 _STOPPED = r"Loop detected\b.*|Maximum session turns exceeded.*"
 _ATTEMPT = r"(?s)Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?"
@@ -64,14 +64,18 @@ def document(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
         return _from_error(exit_code, value["error"])
     if "response" in value and not exit_code:
         warnings = as_list(value.get("warnings"))
-        return _stopped(warnings) or (None if value["response"] else _unsent(value, warnings))
+        return _stopped(warnings) or (
+            None if value["response"] else _prompt_dropped(value, warnings)
+        )
     return _from_stderr(exit_code, stderr)
 
 
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     result, message = last_event(stdout, "result"), last_event(stdout, "error").get("message")
     if result.get("status") == "success" and not exit_code:
-        return _stopped([message]) or (None if events_answer(stdout) else _unsent(result, message))
+        return _stopped([message]) or (
+            None if events_answer(stdout) else _prompt_dropped(result, message)
+        )
     if result.get("status") == "error":
         return _from_error(exit_code, result.get("error") or message)
     return _from_stderr(exit_code, stderr)
@@ -99,7 +103,7 @@ def _stopped(warnings: list[object]) -> Evidence | None:
     return None
 
 
-def _unsent(result: Json, warned: object) -> Evidence | None:
+def _prompt_dropped(result: Json, warned: object) -> Evidence | None:
     """A prompt that would overflow the model's window is dropped without a word."""
     called_no_model = as_dict(result.get("stats")).get("models") == {}
     return Evidence(hint="request_too_large") if called_no_model and not warned else None
@@ -164,7 +168,7 @@ class LogRetries(Retries):
 
     def _read_log(self, line: str) -> None:
         # Nothing marks where a tool's failure ends, so no later line is known to be the CLI's.
-        if self._tool_wrote or "Error executing tool " in line:
+        if self._tool_wrote or _TOOL_FAILED in line:
             self._tool_wrote, self.notice = True, None
             return
         text = line if re.match(_ATTEMPT, line) else f"{self._unfinished}\n{line}"
