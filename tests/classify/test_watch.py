@@ -105,6 +105,13 @@ def test_a_long_stated_delay_is_the_reset_and_the_answer_stays():
     assert watch.feed(later(2), SAID.encode()) is failure
 
 
+def test_patience_is_the_policys():
+    watch = fp.Watch("claude", format="stream-json", now=NOW, policy=fp.REVIEW.extend(patience=5))
+    assert watch.feed(later(1), retry(529).encode()) is None
+    assert watch.feed(later(5)) is None
+    assert watch.feed(later(6)).kind == "overloaded"
+
+
 def test_the_stall_is_known_before_the_run_is_given_up():
     watch = fp.Watch("claude", format="stream-json", now=NOW)
     watch.feed(later(1), retry(529).encode())

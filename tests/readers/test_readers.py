@@ -94,7 +94,7 @@ def test_no_text_in_a_successful_run_makes_it_a_failure(text):
         assert read(tool, 0, stdout, stderr + text, format=format) is None
     for tool in ("claude", "copilot", "command"):
         assert read(tool, 0, f"a{text}", text) is None
-    answer = {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
+    answer = {"choices": [{"message": {"content": f"a{text}"}, "finish_reason": "stop"}]}
     assert http(200, answer) is None
     assert http(200, f"data: {json.dumps(answer, ensure_ascii=False)}\n\ndata: [DONE]\n\n") is None
 

@@ -115,7 +115,7 @@ class Watch:
         evidence = evolve(notice.evidence, origin="agent")
         failure = classify(evidence, now=self._now, zone=self._zone, policy=self._policy)
         assert failure  # a notice always has the error flag
-        least: float = getattr(self._policy, "patience", 60)
+        least = self._policy.patience
         # A delay this long is no backoff of the tool's own: the provider asked for it.
         if notice.delay >= least and failure.kind in ("rate_limited", "quota_exhausted"):
             resets_at = failure.resets_at or self._now + timedelta(seconds=notice.delay)
