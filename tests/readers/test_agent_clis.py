@@ -346,6 +346,11 @@ def test_a_long_warning_does_not_swallow_the_error_below_it():
     )
 
 
+def test_an_error_that_speaks_of_retrying_is_no_retry_notice():
+    stderr = "invalid api key\nThe prompt is too long. Shorten it before retrying.\n"
+    assert kind("agent", 1, "", stderr) == "request_too_large"
+
+
 def test_an_operator_is_shown_the_error_and_not_the_footer():
     assert read("copilot", 1, "", f"\nsomething new\n{FOOTER}").detail == "something new"
 

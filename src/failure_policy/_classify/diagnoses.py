@@ -15,7 +15,11 @@ _NOISE = r"""(?x) Traceback\ \(most | (?:Global\ )?(?:Flags|[Oo]ptions|Commands|
 _BULLET = r"(?m)^ {0,8}[⎿■][ \xa0]*"  # how a terminal interface sets off its own errors
 _WHEN_IT_RESETS = r"(?i)(?:your|the) [\w ]{0,20}limits? (?:will )?resets?\b"
 _FRAME = r"(?m)^[ \t]+at .*\n?"
-_RETRY = r"(?i)\bretrying\b|\breconnecting\b"
+# An error may only speak of it: "wait before retrying", "retrying will not help".
+_RETRY = (
+    r"(?i)(?<!before )(?<!after )(?<!without )(?<!not )\bre(?:try|connect)ing\b"
+    r"(?! (?:is|will|may|won't)\b)"
+)
 _ERROR = r"(?i)^[\w.\[\] ]{0,40}(?:error|fatal|failed|exception)\b"
 # What a tool says on its way past a problem is never why it failed.
 _HARMLESS = r"""(?ix)

@@ -112,7 +112,7 @@ def _read(exit_code: int, last_first: Iterable[Json], stderr: Stream) -> Evidenc
             break
         elif len(notices) < _CLOSING_EVENTS:
             notices.append(event)
-    return diagnose(result or _unfinished(notices), notices, tail(stderr))
+    return _diagnose(result or _unfinished(notices), notices, tail(stderr))
 
 
 def _failed(result: Json) -> bool:
@@ -137,15 +137,15 @@ def _unfinished(notices: list[Json]) -> Json:
     return {}
 
 
-def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
+def _diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     """The evidence in a failed result."""
-    names = ("api_error", "api_error_type", "subtype", "terminal_reason", "stop_reason")
-    codes = [as_text(result.get(name)) for name in names]
     status = as_status(result.get("api_error_status"))
     errors = [*as_list(result.get("errors"))[:_CLOSING_EVENTS], result.get("error")]
     text = tail(as_text(result.get("result")))
+    codes = [result.get("api_error"), result.get("api_error_type")]
     if not status and not text:  # the error of its closing message is coarser than either
-        codes += [as_text(e.get("error")) for e in notices if e.get("type") == "assistant"]
+        codes += [event.get("error") for event in notices if event.get("type") == "assistant"]
+    codes += [result.get(name) for name in ("subtype", "terminal_reason", "stop_reason")]
     headers, hint = {}, None
     limit = next((as_dict(e["rate_limit_info"]) for e in notices if "rate_limit_info" in e), {})
     # A plain 429 is also "rejected", but has no reset; overage is rejected and carries on.
@@ -156,7 +156,7 @@ def diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     return Evidence(
         is_error=True,
         status=status,
-        codes=codes,
+        codes=map(as_text, codes),
         hint=hint,
         headers=headers,
         message=head("\n".join(filter(None, map(as_text, errors)))),
