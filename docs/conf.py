@@ -1,6 +1,3 @@
 project = "failure-policy"
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
-myst_heading_anchors = 2
-autodoc_member_order = "bysource"
-autodoc_typehints = "description"
-autodoc_preserve_defaults = True
+extensions = ["myst_parser"]
+myst_heading_anchors = 4
