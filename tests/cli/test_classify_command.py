@@ -1,7 +1,9 @@
 """The `classify` command."""
 
 import json
+import re
 
+import pytest
 from support import LIMIT, ROOT, command
 
 LOG = ROOT / "examples" / "attempts.jsonl"
@@ -35,3 +37,16 @@ def test_classify_a_log(cli, tmp_path):
         json.loads(line)["kind"] for line in cli("classify", "--json", log)[1].splitlines()
     ] == ["ok", "quota_exhausted"]
     assert cli("classify", log)[1].splitlines()[1] == "a\\nb  quota_exhausted  status:402  -  retry"
+
+
+@pytest.mark.parametrize("verb", [["classify"], ["classify", "--json"], ["replay"]])
+@pytest.mark.parametrize("text", ["::error::x", "  ::stop-commands::x", "a\r::x::", "a ##[error]x"])
+def test_no_text_from_a_log_becomes_a_ci_command(cli, tmp_path, verb, text):
+    named = dict.fromkeys(("id", "round", "unit", "provider"), text)
+    line = {**named, "tool": "http", "status": 402, "usable": False, "now": "2026-08-13T12:00:00Z"}
+    log = tmp_path / "log"
+    for attempt, expected_status in ((line, 0), ({**line, "tool": text}, 2)):
+        log.write_text(json.dumps(attempt))
+        status, out, err = cli(*verb, log)
+        assert status == expected_status
+        assert not re.search(r"(?m)^\s*::|##\[", out + err)

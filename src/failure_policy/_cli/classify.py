@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from datetime import datetime
 from typing import Any
 
 from .._classify.stages import classify as classify_evidence
@@ -49,21 +50,26 @@ def classify(options: Namespace) -> int:
     policy = shared.policy_of(options)
     now = instant(options.now) if options.now else utc_now()
     if options.log:
-        if options.tool or options.exit_code is not None:
-            raise ValueError(
-                "give a LOG, or one attempt with --tool, --exit-code and --stdout FILE"
-            )
-        with shared.open_input(options.log) as file:
-            for number, id_, failure in read_failures(file, policy, now, options.zone):
-                answer = {"line": number, "id": id_, **_answer(failure, policy)}
-                if options.json:
-                    emit(**answer)
-                else:
-                    shown = (
-                        answer[name] or "-" for name in ("kind", "rule", "resets_at", "action")
-                    )
-                    print(printable("  ".join(map(str, (id_ or number, *shown)))))
-        return 0
+        _classify_log(options, policy, now)
+    else:
+        _classify_attempt(options, policy, now)
+    return 0
+
+
+def _classify_log(options: Namespace, policy: Policy, now: datetime) -> None:
+    if options.tool or options.exit_code is not None:
+        raise ValueError("give a LOG, or one attempt with --tool, --exit-code and --stdout FILE")
+    with shared.open_input(options.log) as file:
+        for number, id_, failure in read_failures(file, policy, now, options.zone):
+            answer = {"line": number, "id": id_, **_answer(failure, policy)}
+            if options.json:
+                emit(**answer)
+            else:
+                shown = (answer[name] or "-" for name in ("kind", "rule", "resets_at", "action"))
+                print(printable("  ".join(map(str, (id_ or number, *shown)))))
+
+
+def _classify_attempt(options: Namespace, policy: Policy, now: datetime) -> None:
     if not options.tool or (options.exit_code is None and not options.timed_out):
         raise ValueError("give --tool and --exit-code, or a LOG of attempts")
     if not (options.stdout or options.stderr or sys.stdin.isatty()):
@@ -76,7 +82,6 @@ def classify(options: Namespace) -> int:
         for name, value in answer.items():
             if value:
                 print(f"{name + ':':11}{printable(str(value))}")
-    return 0
 
 
 def _answer(failure: Failure | None, policy: Policy) -> dict[str, object]:
@@ -86,5 +91,5 @@ def _answer(failure: Failure | None, policy: Policy) -> dict[str, object]:
         "kind": failure.kind if failure else "ok",
         "action": action,
         "next": NEXT[action],
-        "remedy": failure and failure.kind.remedy,
+        "remedy": failure and (failure.remedy or failure.kind.remedy),
     }
