@@ -84,6 +84,7 @@ def test_headers_can_name_the_cause():
             "overloaded",
         ),
         ('data: {"error":\ndata: {"code": 402}}\n\ndata: [DONE]\n\n', "quota_exhausted"),
+        ('error: {"code": 413}\n\ndata: [DONE]\n\n', "request_too_large"),
         (b"event: error\ndata: upstream timed out\n\n", "timed_out"),
         (
             'data: {"delta":{"stop_reason":"refusal"}}\n\ndata: {"type":"message_stop"}\n\n',

@@ -77,7 +77,7 @@ def _prose(body: Stream) -> str:
 
 def _failure_inside(body: Stream) -> Evidence | None:
     opening = decode(body[:256]).lstrip("\ufeff \t\r\n")
-    if opening.startswith(("data:", "event:", "id:", "retry:", ":")):
+    if opening.startswith(("data:", "event:", "error:", "id:", "retry:", ":")):
         return _failure_at_end(_events(body))
     if not opening.startswith(("{", "[")):
         return None
@@ -102,6 +102,8 @@ def _events(body: Stream) -> Iterator[Json]:
             data = [value.strip() for name, _, value in fields if name == "data"]
             if any((name, value.strip()) == ("event", "error") for name, _, value in fields):
                 yield {"error": "\n".join(data) or "error"}
+            elif errors := [value for name, _, value in fields if name == "error"]:  # llama.cpp
+                yield {"error": errors}
             elif whole := as_dict(parse("\n".join(data))):
                 yield whole
             else:  # the stream was saved without its blank lines
