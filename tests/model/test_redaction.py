@@ -39,12 +39,14 @@ NAMED = """
     | curl -u me:{} | docker login -u me -p {} | mysql -u root -p{} | Server=a;Pwd={};
     | Authorization: token {} | authorization: Basic {} | "Authorization": "Bearer {}"
     | x-api-key: {} | Cookie: a=b; session={} | /v1?access_token={}&page=2 | _authToken={}
-    | postgres://me:{}@db/name | https://me:a/{}@host
+    | postgres://me:{}@db/name | https://me:a@b/{}@host | api_key: str = "{}"
+    | {{"name": "API_KEY", "value": "{}"}} | 'authorization': ['Bearer {}']
 """
 LOOSELY_NAMED = """
     Incorrect API key provided: {} | the token {} has expired | Invalid key '{}' | Bearer {}
     | (b'x-api-key', b'{}') | ?key={} | &sig={} | "auth": "{}" | private key is {} | PK={}
     | with url: /v3/{} | https://hooks.slack.com/services/T0/B0/{} | /api/webhooks/123/{}
+    | "api_keys": ["{}"] | API_KEY_OPENAI={} | pwd={} | **API key:** {} | API_KEY is set to {}
 """
 PREFIXES = """
     sk- sk-ant-oat01- sk-or-v1- xai- csk- pplx- nvapi- tvly- gsk_ ghp_ ghs_ github_pat_ glpat-
@@ -66,6 +68,7 @@ ORDINARY = """
     | signature: transfer(address,uint256) | failed to get token: AuthenticationRequiredError
     | /v2/library/ubuntu/manifests/latest | Authorization: Bearer <token> | 100%25 of C:\\new\\token
     | invalid mnemonic: expected 12 words | API_KEY=${API_KEY} | login failed: bad password
+    | input_token=512 | "token": {"a": 1} | gh auth login -p https | TOKEN_URL=https://a.example/t1
 """
 
 
@@ -111,6 +114,7 @@ def test_a_vendors_token_is_removed_wherever_it_stands(prefix):
         ('password="two words \\" more" user=me', 'password="[redacted]" user=me'),
         ("password=a&b;c user=me", "password=[redacted] user=me"),
         ("Bearer a-made-up-passcode", "Bearer [redacted]"),
+        ("PASSWORD_OLD=hunter2 PASSWORD_FIELD=pw", "PASSWORD_OLD=[redacted] PASSWORD_FIELD=pw"),
         ("?token=abc&page=2", "?token=[redacted]&page=2"),
         ("a -----BEGIN EC PRIVATE KEY-----\nAAAA\nBBBB", "a [redacted]"),
     ],

@@ -30,7 +30,8 @@ _SHAPES = r"""(?x)
     | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w.-]*                # a JSON Web Token
     | \[(?:\s{0,8}\d{1,3},){63}\s{0,8}\d{1,3}\s{0,8}\]          # a Solana wallet
     | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY[A-Z ]{0,6}-----(?s:.*?)(?:-----END\ [A-Z ]{0,40}-----|\Z)
-    | (?<=://)(?!git@)(?:[^/\s"]+|[^/\s":@]{0,80}:(?!\d+/)[^\s"@]{1,200})(?=@)  # a URL's user
+    | (?<=://)[^/\s":@]{0,80}:(?!\d+/)[^\s"]{1,200}(?=@)        # a URL's user and password
+    | (?<=://)(?!git@)[^/\s"]+(?=@)                             # a token as a URL's user
 """
 # In each of these, the one group that matched is the secret.
 _IN_CONTEXT = r"""(?ix)
@@ -39,41 +40,50 @@ _IN_CONTEXT = r"""(?ix)
     | /v[23]/((?=[a-z_-]{0,40}\d)(?=[\w-]{0,40}[a-z0-9]{12})[\w-]{20,})  # a node's key, as a path
     | \b(?:set-)?cookie["']?:\ ?["']?([\w.-]{1,80}=[^\r\n"']+)
     | (?<![\w-])(?:-u|--user)["']?[ =,]{1,2}["']?[^\s:"']{0,80}:((?!\d+\b)[^\s"']+)
-    | \b(?:login|sshpass|mysql\w{0,5})\b[^\r\n]{0,120}?[ "']-p(?:["']?,?\ ["']?)?([^\s"']+)
+    | \b(?:(?:docker|podman|registry|az|oc)\W{1,4}login|sshpass|mysql\w{0,5})\b
+      [^\r\n]{0,120}?[ "']-p(?:["']?,?\ ["']?)?([^\s"']+)
     | (?:mnemonic|seed|phrase|recovery[ _-]words)[^\r\n:="']{0,24}?[\s:="'\[]{1,12}
       ((?:(?:\d\d?\W{1,2})?[a-z]{3,8}[\s,"']{1,12}){10,23}(?:\d\d?\W{1,2})?[a-z]{3,8})(?![\w=:])
 """
 # A wallet's key has the shape of a transaction's hash, which an operator needs to see.
 _WALLET_KEY = r"(?i)(?:(tx|transaction|hash|block|receipt)\W{1,12})?(?<![a-z0-9])(0x[0-9a-f]{64})\b"
 
-# A `sure` name holds nothing but secrets. The others also name cache keys and parsers' tokens.
 _NAMED = r"""(?ix)
-    (?: (?P<sure> pass(?:word|wd|[ _-]?phrase) | (?<=[_-])(?:pass|pwd|pat) | (?<=;)pwd | mnemonic
-          | secret(?:[_-]?key)?(?:_base)? | authorization | seed[ _-]?phrase
+    (?: # These names hold nothing but secrets.
+        (?P<sure> pass(?:word|wd|code|[ _-]?phrase) | (?<=[_-])(?:pass|pwd|pat) | (?<=;)pwd
+          | secret(?:[_-]?key)?(?:_base)? | authorization | mnemonic | seed[ _-]?phrase
           | (?:api|access|priv|private|signing|encryption|master|wallet|subscription|account|admin
               |client|license|app|auth|deploy|deployer|signer|service|session)[_-]?key
           | (?:(?<=[_-])|api|access|auth|refresh|session|(?<![a-z])id)token
+          | token(?=["']:|=|\ :?=\ ["'])
           | (?-i:(?<=[A-Z0-9]_)KEY) | (?<=[?&])(?:key|sig|signature) )
-      | token | keys? | credentials? | signature | (?<![a-z])(?:sig|auth|pk|jwt|bearer) )
-    (?:s?[_-]?\d{1,2}|[_-](?:hex|b64|base64|value|prod|old|new))?
-    (?: (?P<assigned> ["']?\]?[ \t]{0,8}(?::=|=>|=(?!=))[ \t]{0,8} | ["']:\s{0,8}
-          | >(?=[^<\s]{1,200}</) )
-      | (?P<listed> :[ \t]{0,8} | ["'],\ ? | [ \t+]{1,8}
-          (?:(?:provided|given|passed|received|supplied|used|value|is|was):?\ ){0,2} ) )
-    (?:\w{1,12}\((?=["']))? (?:b(?=["']))? (?P<quote>["'`]?)
-    (?P<scheme>(?:bearer|basic|token|bot|key|api-?key|negotiate|ntlm)\ )?
+        # These also name cache keys, parsers' tokens and the like.
+      | token | key | credential | signature | (?<![a-z])(?:sig|auth|pk|jwt|bearer|pass|pwd) )
+    (?:[_-]?\d{1,2})? (?P<suffix> s? (?:[_-][a-z0-9]{1,20}){0,3} )
+    (?: (?P<assigned>
+            (?:["']?\]?|:\ \w{1,12}) [ \t]{0,8} (?::=|=>|=(?!=)) [ \t]{0,8}
+          | ["']:\s{0,8} | ["'],\s{0,16}["']value["']:\ ? | >(?=[^<\s]{1,200}</) )
+      | (?P<listed>
+            [`*]{0,2}:\*{0,2}(?:\r?\n(?=\ ))?[ \t]{0,8} | ["'],\ ?
+          | [ \t+]{1,8}(?:(?:provided|given|passed|received|used|value|is|was|set\ to):?\ ){0,2} ))
+    # What may open the value: SecretStr(, [, b", Bearer.
+    (?:(?:\w{1,12}\(|\[|b)(?=["']))? (?P<quote>["'`]?)
+    (?:(?:bearer|basic|token|bot|key|api-?key|negotiate|ntlm)\ )?
 """
 _QUOTED_VALUE = r"(?:[^\\\r\n{0}]|\\.)+"
-_BARE_VALUE = (
-    r"""\[[\d, ]{8,400}\]|(?:[^\s"'`&,;\\<]|\\(?![nrt"'\\])|[&,;<](?=[^\s="'/]{1,40}(?!\S)))+"""
-)
-_JUDGED_LENGTH = 200
+_BARE_VALUE = r"""(?x) \[[\d, ]{8,400}\]
+    | (?: [^\s"'`&,;\\<] | \\(?![nrt"'\\])
+        | [&,;<](?=[^\s="'/]{1,40}(?!\S)) )+  # a separator that no other field follows
+"""
+_JUDGED_LENGTH = 200  # a value that is no secret is scanned again, from the next name in it
 
+# Placeholders, words that say what is wrong with a secret, and a token contract's address.
 _NO_VALUE = r"""(?ix) \W{0,3}(?:
       none|null|nil|undefined|true|false|redacted|hidden|required|missing|invalid|expired|revoked
     | empty|unset|denied|failed|incorrect|unauthorized|forbidden|str|string|flag|option|argument
-    )\W{0,3} | [*.\s]+ | <[\w -]+>? | \$\{.* | (?-i:\$[A-Z_]+) | 0x[0-9a-f]{40}
+    )\W{0,3} | \W{1,2} | [*.\s]+ | <[\w -]+>? | \$\{.* | (?-i:\$[A-Z_]+) | 0x[0-9a-f]{40}
 """
+# Prose, identifiers in any style, and small numbers.
 _WORDS = r"""(?x) \W* (?:
     (?: (?:[a-z]{1,15}|[A-Z][a-z]{2,15}|I[dns]|O[fn]|[NT]o)(?![a-z])
       | [A-Z]{1,15}(?![A-Za-z]) | (?:API|HTTP|URL|SSL|JWT)(?=[A-Z][a-z])
@@ -105,23 +115,28 @@ def _named_values(text: str) -> Iterator[Span]:
 
 def _is_secret(name: re.Match[str], found: re.Match[str]) -> bool:
     """The less the name and its punctuation say, the more the value must look like a secret."""
-    value = found[0]
-    if re.fullmatch(_NO_VALUE, value):
+    value, sure = found[0], name["sure"] and not name["suffix"]
+    is_count = "token" in name[0].lower() and re.fullmatch(r"\d{1,6}\W?", value)
+    if is_count or re.fullmatch(_NO_VALUE, value):
         return False
-    if name["assigned"] and (name["sure"] or name[0].lower().startswith("token")):
+    if sure and name["assigned"]:
         return True
     if re.fullmatch(_LOCATION, value):
         return False
-    if not name["sure"]:
-        is_labelled = re.search(r"(?i)bearer|[:=]", name[0])
-        return _looks_random(value) or bool(is_labelled and len(value) >= 16 and "-" in value)
-    if len(value) >= 4 and not re.fullmatch(_WORDS, value):
-        return True
-    # A word is a value if it stands alone after `name:` or `--name`, and names no variable.
+    if sure:
+        return not re.fullmatch(_WORDS, value) or _stands_as_a_value(name, found)
+    if name["sure"] and name["assigned"]:  # PASSWORD_PROD, but also PASSWORD_FIELD
+        return not re.fullmatch(_WORDS, value)
+    is_labelled = re.search(r"(?i)bearer|[:=]", name[0]) and not name["suffix"]
+    return _looks_random(value) or bool(is_labelled and len(value) >= 16 and "-" in value)
+
+
+def _stands_as_a_value(name: re.Match[str], word: re.Match[str]) -> bool:
+    """Whether a word stands alone after `name:` or `--name`, and is no variable or status."""
     before = name.string[max(name.start() - 40, 0) : name.start()]
     introduced = name["listed"].startswith(":") or re.search(r"--[\w-]*$", before)
-    alone = name["quote"] or re.compile(_ENDS_A_VALUE).match(name.string, found.end())
-    return bool(introduced and alone and not re.fullmatch(r"[A-Z_]+\W*|\W+|\d{3}", value))
+    alone = name["quote"] or re.compile(_ENDS_A_VALUE).match(name.string, word.end())
+    return bool(introduced and alone and not re.fullmatch(r"[A-Z_]+\W*|\d{3}", word[0]))
 
 
 def _looks_random(value: str) -> bool:
