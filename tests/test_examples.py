@@ -67,3 +67,15 @@ def test_the_shell_and_python_guardians_decide_alike(tmp_path, capsys):
         fp.open_store(f"sqlite:///{folder}/state.db").keys("allowance/") for folder in folders
     ]
     assert (result.exit_status, charged[0], len(charged[0])) == (0, charged[1], 4)
+
+
+def test_the_whole_bot_fits_fifty_lines_and_pays_for_no_verdict_twice(tmp_path, cli):
+    assert len((EXAMPLES / "review_bot.py").read_text().splitlines()) <= 50
+    first, second = (example("review_bot.py", tmp_path) for _ in range(2))
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert first.stdout.startswith("**Round published: failed**")
+    assert re.findall(r"\| (passed|failed|unjudged) ", second.stdout) == [
+        *["passed", "passed", "failed"],
+        *["unjudged"] * 2,
+    ]
+    assert cli("replay", tmp_path / "attempts.jsonl")[1].startswith("1 rounds: 1 published")

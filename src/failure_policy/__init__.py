@@ -18,17 +18,20 @@ if TYPE_CHECKING:
     from ._decisions.attempts import Action, Answer, Pending, next_action
     from ._decisions.blockers import Blockers, Hold, check_capability
     from ._decisions.breaker import Breaker, Outage, Permit
+    from ._decisions.events import Event
     from ._decisions.exits import ExitStatus
     from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
     from ._decisions.reports import Report, Site
     from ._guardian.board import CycleResult
     from ._guardian.cycle import Cycle
     from ._guardian.subject import Subject
+    from ._history.sink import ReplayLog
     from ._model.redaction import redact
     from ._readers.exceptions import read_exception
     from ._readers.http import read_http
     from ._readers.process import read_process
-    from ._review.round import Attempt, Ending, Round, RoundResult
+    from ._review.result import Attempt, Ending, RoundResult
+    from ._review.round import Round
     from ._running.calls import should_retry
     from ._running.process import ProcessResult, run_process, run_process_async
     from ._storage.breaker import StoredBreaker
@@ -54,6 +57,7 @@ __all__ = [
     "CycleResult",
     "Decision",
     "Ending",
+    "Event",
     "Evidence",
     "ExitStatus",
     "Failed",
@@ -71,6 +75,7 @@ __all__ = [
     "Policy",
     "ProcessResult",
     "RecordError",
+    "ReplayLog",
     "Report",
     "Round",
     "RoundResult",
@@ -109,17 +114,20 @@ _ON_FIRST_USE = {
     "_decisions.attempts": "Action Answer Pending next_action",
     "_decisions.blockers": "Blockers Hold check_capability",
     "_decisions.breaker": "Breaker Outage Permit",
+    "_decisions.events": "Event",
     "_decisions.exits": "ExitStatus",
     "_decisions.gate": "Decision Failed Outcome Passed gate",
     "_decisions.reports": "Report Site",
     "_guardian.board": "CycleResult",
     "_guardian.cycle": "Cycle",
     "_guardian.subject": "Subject",
+    "_history.sink": "ReplayLog",
     "_model.redaction": "redact",
     "_readers.exceptions": "read_exception",
     "_readers.http": "read_http",
     "_readers.process": "read_process",
-    "_review.round": "Attempt Ending Round RoundResult",
+    "_review.result": "Attempt Ending RoundResult",
+    "_review.round": "Round",
     "_running.calls": "should_retry",
     "_running.process": "ProcessResult run_process run_process_async",
     "_storage.breaker": "StoredBreaker",

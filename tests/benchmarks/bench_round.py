@@ -27,4 +27,18 @@ def breaker():
     yield "  tenacity", against_pybreaker(tenacity.retry(nothing)), None
 
 
-BENCHMARKS = [breaker]
+def healthy_round():
+    items, passed = [str(n) for n in range(1000)], fp.Passed()
+    peer = tenacity.retry(nothing)
+
+    def ours():
+        assert fp.Round(items, ["claude", "codex"]).run(lambda *_: passed).published
+
+    def theirs():
+        for _ in items:
+            peer()
+
+    yield "a healthy item in a round / a tenacity call", ratio(ours, theirs, repeats=25), 0.7
+
+
+BENCHMARKS = [breaker, healthy_round]

@@ -2,7 +2,7 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
-from support import AUTH, TIMEOUT, failures
+from support import AUTH, NOW, TIMEOUT, failures
 
 import failure_policy as fp
 from failure_policy._guardian.records import SubjectRecord
@@ -15,7 +15,7 @@ NEW = SubjectRecord(items=("x",))
 def attempt(record, result, cycle="1", repeatable=True):
     """Start the step and, if it may run, finish it with this result."""
     rules = Rules(fp.GUARDIAN, cycle)
-    change = rules.start(record, SITE, repeatable=repeatable, matches_help=False)
+    change = rules.start(record, SITE, NOW, repeatable=repeatable, matches_help=False)
     if change.answer.action != "run":
         return change, False
     return rules.finish(change.record, SITE, result, matches_help=False), True

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import AUTH, QUOTA, TIMEOUT, TOO_LARGE, Script, failures
+from support import AUTH, QUOTA, TOO_LARGE, Script, failures
 
 import failure_policy as fp
 
@@ -63,11 +63,6 @@ def test_work_moves_off_a_down_provider_and_a_recovered_failure_exits_zero():
 def test_a_guardian_never_moves_a_failed_step_to_another_provider():
     result = fp.Round(["x", "y"], ["a", "b"], policy=fp.GUARDIAN).run(dead("a"))
     assert calls(result) == [("x", "a"), ("y", "b")]
-
-
-def test_another_provider_is_no_third_attempt():
-    result = fp.Round(["x"], ["a", "b"]).run(Script(TIMEOUT))
-    assert calls(result) == [("x", "a")] * 2
 
 
 def test_an_item_can_prefer_a_provider():

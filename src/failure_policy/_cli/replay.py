@@ -11,6 +11,7 @@ from .._history.log import read_calls
 from .._history.replay import replay as replay_log
 from . import options as shared
 from .printing import emit, table
+from .progress import with_progress
 
 
 def add_verbs(verbs: Any) -> None:
@@ -24,7 +25,7 @@ def replay(options: Namespace) -> int:
     """Show what a policy would have done to a log of attempts."""
     policy = shared.policy_of(options)
     with shared.open_input(options.log) as file:
-        summary = replay_log(read_calls(file, policy), policy)
+        summary = replay_log(with_progress(read_calls(file, policy), file), policy)
     if not summary.calls:
         raise ValueError("the log holds no attempts")
     if options.json:

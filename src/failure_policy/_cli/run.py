@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from argparse import Namespace
 from typing import Any
 
 from .._decisions.attempts import Action, Pending
 from .._decisions.exits import ExitStatus, all_down_line, status_of
 from .._model.values import Failure
+from .._running.events import Events
 from .._running.flows import run_flow
-from .._running.loop import drive
-from .._running.memory import LocalBreaker, MemoryJournal
+from .._running.loop import Driver
+from .._running.memory import MemoryJournal
+from .._running.providers import Providers
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import utc_now
 from . import options as shared
@@ -33,6 +36,7 @@ def add_verbs(verbs: Any) -> None:
 def run(options: Namespace) -> int:
     """Run the command after -- under the retry rule, and pass on its last output.
 
+    A short delay that the failure states is waited before the retry.
     Exits 0 on success, 3 if the provider is down, 4 for any other failure, and 75 if a plain
     command exits 75. The cause is the last line of stderr. Only --policy fleet uses a store.
     """
@@ -40,26 +44,28 @@ def run(options: Namespace) -> int:
         raise ValueError("give the command to run after --")
     policy = shared.policy_of(options)
     command = shared.command_of(options, policy, stdin="-", pass_on=True)
-    breaker: StoredBreaker | LocalBreaker = LocalBreaker(policy, utc_now)
-    if policy.probes:
-        breaker = StoredBreaker(shared.store_of(options), policy)
+    breaker = StoredBreaker(shared.store_of(options), policy) if policy.probes else None
 
     def attempt(_provider: str) -> Pending | Failure | None:
         failure = command.attempt()
         return Pending() if command.pending else failure
 
     provider = options.provider or options.tool
+    driver = Driver(policy, utc_now, Events("run", None))
+    providers = Providers([provider], policy, utc_now, breaker)
     # An item's own code is started once: each start needs a charge of its own.
-    journal = MemoryJournal(policy, [provider], breaker, utc_now, one_attempt=options.untrusted)
+    journal = MemoryJournal(driver, providers, [provider], one_attempt=options.untrusted)
     try:
-        answer = run_flow(drive(journal, attempt))
-    finally:  # a store that fails after the call must not cost its output
+        answer = run_flow(driver.drive(journal, attempt, time.sleep))
+    finally:  # a signal during the wait must not cost the output
         command.pass_on()
+    if providers.store_error:
+        command.say(f"went on without the fleet's breaker: {providers.store_error}")
     status, line = status_of(answer.action), f"pending: {NEXT[Action.PENDING]}"
     if failure := answer.failure:
         advice = NEXT[Action.CORRECT] if answer.action is Action.CORRECT else failure.kind.remedy
         line = f"blocked: {failure.kind}. {advice}"
-        if down := all_down_line(policy, [provider], breaker.outages):
+        if down := all_down_line(policy, [provider], providers.outages()):
             status, line = ExitStatus.ALL_DOWN, f"{down} [{failure.kind}]"
     if status:
         command.say(line)

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from attrs import frozen
 
+from .._model.kinds import BUILT_IN, Kind
 from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, Word
 from .gate import Failed, Passed
 
 MOST_ATTEMPTS = 2
+BUG = "bug"  # the rule of a failure that is a mistake in the caller's own code
+_JITTER = 0.1  # the most that a wait is lengthened by, as a share
+_ITEMS_OWN = (
+    "request_too_large safety_refusal run_limit_reached human_review_hold allowance_exhausted"
+).split()
 # These name a cause, but can strike a step that is half done. The other named causes refuse it.
 _MIDWAY = ("resource_exhausted", "missing_capability", "invalid_configuration", "run_limit_reached")
 
@@ -48,6 +56,9 @@ class Answer:
         return self.action is Action.DONE
 
 
+DONE = Answer(Action.DONE)
+
+
 @frozen
 class Tries:
     """The attempts of one step on one provider, in one round or cycle."""
@@ -59,10 +70,28 @@ class Tries:
     next: Action = Action.RETRY  # RUN while an attempt has yet to report
 
 
-def before(policy: Policy, tries: Tries) -> Tries | Answer:
-    """Count the attempt that is about to be made, or answer why there is to be none."""
+class Wait(NamedTuple):
+    """The provider asked not to be called yet."""
+
+    until: datetime
+    seconds: float
+
+
+def is_items_own(kind: Kind) -> bool:
+    """Whether the cause lies in the item, so that another provider would do no better."""
+    if kind in _ITEMS_OWN:
+        return not kind.provider_down
+    return kind not in BUILT_IN and kind.names_cause and kind.scope == "step"
+
+
+def before(
+    policy: Policy, tries: Tries, now: datetime, *, not_before: datetime | None = None
+) -> Tries | Wait | Answer:
+    """Count the attempt that is about to be made, or say why it is not to be made now."""
     if tries.next is Action.STOP:
         return Answer(Action.STOP, Failure(stored_kind(policy, tries.kind)))
+    if not_before and now < not_before:
+        return Wait(not_before, min((not_before - now).total_seconds(), policy.max_wait))
     # Until the attempt reports, it is one that failed for no known reason.
     return Tries(tries.cycle, tries.attempts + 1, tries.malformed, "unknown_error", Action.RUN)
 
@@ -79,8 +108,8 @@ def after(
     """Take in the result of the attempt that `before` counted, and say what comes next."""
     attempts, malformed = tries.attempts, tries.malformed
     if not isinstance(result, Failure):
-        action = Action.PENDING if isinstance(result, Pending) else Action.DONE
-        return Tries(tries.cycle, attempts - 1, malformed, "", action), Answer(action)
+        answer = Answer(Action.PENDING) if isinstance(result, Pending) else DONE
+        return Tries(tries.cycle, attempts - 1, malformed, "", answer.action), answer
     kind = result.kind
     if kind == "malformed_call":
         attempts, malformed = attempts - 1, malformed + 1
@@ -93,6 +122,16 @@ def after(
         to_confirm = kind.provider_down and policy.down_after > 1  # a token may be rotating
         action = Action.RETRY if to_confirm or not kind.names_cause else Action.STOP
     return Tries(tries.cycle, attempts, malformed, kind, action), Answer(action, result)
+
+
+def wait_until(policy: Policy, failure: Failure, now: datetime, jitter: float) -> datetime | None:
+    """When to call again, if the failure states a short delay. `jitter` is from 0 to 1."""
+    if not failure.resets_at or is_items_own(failure.kind):
+        return None
+    delay = (failure.resets_at.astimezone(now.tzinfo) - now).total_seconds()
+    if not 0 < delay <= policy.max_wait:
+        return None
+    return now + timedelta(seconds=min(delay * (1 + _JITTER * jitter), policy.max_wait))
 
 
 def next_action(

@@ -5,7 +5,7 @@ A provider is up, with a streak of counted failures, or down. Every counted fail
 permit overlapped one that is already counted, so it is not counted again.
 
     state  event                                  effect
-    any    malformed call                         none
+    any    malformed call, or the caller's bug    none
     up     counted failure, current permit        streak + 1; down at the policy's threshold
     up     success, or another kind of failure    streak = 0
     down   admit when a probe is due              a probe; the next is due after a lease
@@ -26,6 +26,7 @@ from attrs import evolve, field, frozen
 from .._model.kinds import Kind
 from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, require_aware, strings
+from .attempts import BUG
 
 
 @frozen
@@ -92,7 +93,9 @@ class Breaker:
 
     def record(self, permit: Permit | None, failure: Failure | None, now: datetime) -> Breaker:
         """Report an attempt; ``failure`` is None on success. No permit means no change."""
-        if permit is None or (failure and failure.kind == "malformed_call"):
+        if permit is None or (
+            failure and (failure.kind == "malformed_call" or failure.rule == BUG)
+        ):
             return self
         health = self._health.get(permit.provider, _FRESH)
         if health.outage is None:

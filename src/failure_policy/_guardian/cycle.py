@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -11,22 +11,24 @@ from typing import Any
 from attrs import evolve
 
 from .._decisions.exits import ExitStatus
-from .._decisions.reports import Report, Site, excerpt
+from .._decisions.reports import Report, excerpt
 from .._model.errors import LeaseError, Misuse, RecordError, StateError
 from .._model.policy import GUARDIAN, Policy
 from .._model.redaction import printable, secret_values
 from .._model.values import Failure, strings
 from .._running.calls import failure_from, is_cancellation, require_sync
+from .._running.events import Events, logger
+from .._running.loop import Driver
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock, utc_now
 from .._storage.ledger import AllowanceLedger, StoredLedger
 from .._storage.protocol import Store, new_token
 from .._storage.records import DEADLINE, Record, clock_of
 from .board import Board, CycleResult, conclude
-from .journal import Journal, SubjectKey, log
+from .journal import Journal, SubjectKey
 from .records import PENDING, SubjectRecord, Tombstone
 from .subject import Subject
-from .transitions import WORK, Rules, describe
+from .transitions import Rules, describe
 
 _MOST_ITEMS = 20_000
 
@@ -67,6 +69,8 @@ class Cycle:
         self._trouble = ""  # what went wrong and could not be stored
         self._journal = Journal(
             rules=Rules(policy, name),
+            driver=Driver(policy, clock or clock_of(store, utc_now), Events(name, None)),
+            sleep=time.sleep,
             owner=f"{worker or new_token()} in {name}",
             clock=clock or clock_of(store, utc_now),
             lease_length=lease,
@@ -115,7 +119,7 @@ class Cycle:
             self._trouble = "the store failed"
         except StateError as error:
             self._trouble = str(error)
-            log(logging.ERROR, "subject stopped: its state is out of reach", Site(subject, WORK))
+            logger.error("subject stopped: its state is out of reach")
         return ExitStatus.BLOCKED
 
     def begin(
@@ -217,7 +221,7 @@ class Cycle:
                         raise
                     cause = error if isinstance(error, Misuse) else type(error).__name__
                     self._trouble = f"a report was not sent ({cause})"
-                    log(logging.ERROR, "a report was not sent", report.site, report.kind)
+                    logger.error("a report was not sent")
                 else:
                     self.acknowledge(report.id)
         except StateError as error:

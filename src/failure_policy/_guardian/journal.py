@@ -6,20 +6,19 @@ report.
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
 from attrs import evolve, field, frozen
 
-from .._decisions.attempts import Action, Answer
+from .._decisions.attempts import Answer
 from .._decisions.blockers import Blockers
 from .._decisions.breaker import Breaker, Outage, Permit
 from .._decisions.reports import Site
 from .._model.errors import LeaseError, Misuse
-from .._model.redaction import printable
 from .._model.values import Failure
+from .._running.loop import Driver, Sleep
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock
 from .._storage.records import Record
@@ -31,15 +30,14 @@ SubjectKey = Record[SubjectRecord | Tombstone]
 
 _LONGEST_NAME = 1000
 
-_logger = logging.getLogger("failure_policy")
-_logger.addHandler(logging.NullHandler())
-
 
 @frozen(kw_only=True)
 class Journal:
     """One worker's writes in one cycle."""
 
     rules: Rules
+    driver: Driver
+    sleep: Sleep
     owner: str
     clock: Clock
     lease_length: timedelta
@@ -76,8 +74,6 @@ class Journal:
             )
 
         self.board.change(apply)
-        if crash:
-            log(logging.ERROR, "subject stopped", site, crash.kind)
 
     def admit(self, provider: str) -> Permit | Outage:
         def apply(board: Board) -> tuple[Board, Permit | Outage]:
@@ -139,17 +135,3 @@ class Journal:
         if isinstance(record, Tombstone) or not record.lease or record.lease.owner != self.owner:
             raise LeaseError(f"record {key.key!r}: this worker does not hold the lease")
         return record
-
-
-def log(level: int, event: str, site: Site, kind: str = "") -> None:
-    """The public view: the message has fixed vocabulary only, and names go in fields."""
-    names = {"subject": site.subject, "item": site.item, "step": site.step}
-    fields = {name: printable(value) for name, value in names.items()}
-    _logger.log(level, f"{event}: {kind}" if kind else event, extra={"kind": str(kind), **fields})
-
-
-def log_answer(site: Site, answer: Answer) -> None:
-    if answer.failure:
-        ended = answer.action in (Action.STOP, Action.IN_DOUBT)
-        level = logging.WARNING if ended else logging.INFO
-        log(level, f"step answered {answer.action}", site, answer.failure.kind)

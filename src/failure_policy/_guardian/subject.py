@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -21,10 +22,10 @@ from .._model.redaction import escape
 from .._model.values import Failure
 from .._running.calls import failure_from, require_sync
 from .._running.flows import run_flow
-from .._running.loop import Run, drive
+from .._running.loop import Paused, Run
 from .._storage.ledger import AllowanceLedger
 from .._storage.protocol import new_token
-from .journal import Journal, SubjectKey, log_answer
+from .journal import Journal, SubjectKey
 from .records import PENDING, SubjectRecord
 from .transitions import CONSUME, Change, with_permit
 
@@ -67,7 +68,7 @@ class Subject:
         """
         site = self._site(name, item, provider, host, discriminator)
         step = _StoredStep(self._journal, self._key, site, repeatable, matches_help)
-        return run_flow(drive(step, lambda _provider: call()))
+        return run_flow(self._journal.driver.drive(step, lambda _: call(), self._journal.sleep))
 
     def start(
         self,
@@ -82,7 +83,9 @@ class Subject:
     ) -> Answer:
         """The first half of :meth:`step`. On ``RUN``, make the attempt and :meth:`record` it."""
         site = self._site(name, item, provider, host, discriminator)
-        run = _StoredStep(self._journal, self._key, site, repeatable, matches_help).begin_attempt()
+        run = _StoredStep(self._journal, self._key, site, repeatable, matches_help).begin_attempt(
+            None
+        )
         return run if isinstance(run, Answer) else Answer(Action.RUN)
 
     def record(
@@ -91,8 +94,9 @@ class Subject:
         """The second half. On ``RETRY`` or ``CORRECT``, :meth:`start` the step again."""
         site = self._site(name, item)
         step = _StoredStep(self._journal, self._key, site, True, matches_help)
-        step.permit = self._read().step(site).permit
-        return step.end_attempt(None, result, None)
+        stored = self._read().step(site)
+        step.permit, run = stored.permit, Run(stored.site.provider, self._journal.clock())
+        return self._journal.driver.end_attempt(step, run, result, None)
 
     def resolve(self, name: str, *, happened: bool, item: str = "") -> None:
         """Say what became of an unrepeatable step that is in doubt or pending.
@@ -219,29 +223,36 @@ class _StoredStep:
         self._repeatable, self._matches_help = repeatable, matches_help
         self.permit: Permit | None = None
 
-    def begin_attempt(self) -> Run | Answer:
+    def where(self) -> dict[str, str]:
+        return {"subject": self._site.subject, "item": self._site.item, "step": self._site.step}
+
+    def begin_attempt(self, waited_until: datetime | None) -> Run | Paused | Answer:
         answer = self._journal.commit(self._key, self._start)
         if answer.action is Action.RETRY:  # an earlier attempt was lost
-            return self.begin_attempt()
+            return self.begin_attempt(waited_until)
         if answer.action is Action.RUN:
             return Run(self._site.provider, self._journal.clock())
         return answer
 
-    def end_attempt(self, run: Run | None, returned: Any, raised: Exception | None) -> Answer:
+    def end_attempt(self, run: Run, returned: Any, raised: Exception | None) -> Answer:
         journal, site = self._journal, self._site
-        result = _failure_from(raised, journal) if raised else _checked(returned, site.item)
+        if isinstance(raised, StateError):
+            raise raised
+        result = _checked(returned, site.item)
         if isinstance(result, Failed):
             result = _redacted(result, journal)
         journal.record_attempt(self.permit, result if isinstance(result, Failure) else None)
         finish = partial(journal.rules.finish, site=site, result=result)
-        answer = journal.commit(self._key, partial(finish, matches_help=self._matches_help))
-        log_answer(site, answer)
-        return answer
+        return journal.commit(self._key, partial(finish, matches_help=self._matches_help))
 
     def _start(self, record: SubjectRecord) -> Change:
         rules, site = self._journal.rules, self._site
         change = rules.start(
-            record, site, repeatable=self._repeatable, matches_help=self._matches_help
+            record,
+            site,
+            self._journal.clock(),
+            repeatable=self._repeatable,
+            matches_help=self._matches_help,
         )
         if change.answer.action is not Action.RUN or not site.provider:
             return change

@@ -19,11 +19,12 @@ and the steps to block or to clear. `journal.py` commits it. A step moves like t
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from attrs import evolve, frozen
 
-from .._decisions.attempts import Action, Answer, Pending, Result, after, before
+from .._decisions.attempts import Action, Answer, Pending, Result, Tries, after, before
 from .._decisions.blockers import Hold, check_capability
 from .._decisions.breaker import Permit
 from .._decisions.gate import Failed, Passed, filing_order
@@ -85,7 +86,13 @@ class Rules:
     cycle: str
 
     def start(
-        self, record: SubjectRecord, site: Site, *, repeatable: bool, matches_help: bool
+        self,
+        record: SubjectRecord,
+        site: Site,
+        now: datetime,
+        *,
+        repeatable: bool,
+        matches_help: bool,
     ) -> Change:
         """Count an attempt and answer RUN, or say why there is to be none."""
         record.require_item(site.item)
@@ -99,9 +106,10 @@ class Rules:
             return self.finish(record, site, LOST, matches_help=False)
         if tries.next is Action.CORRECT and matches_help:
             return self.stop(record, site, Failure("malformed_call"), final=True)
-        counted = before(self.policy, tries)
+        counted = before(self.policy, tries, now)
         if isinstance(counted, Answer):
             return Change(record, counted)
+        assert isinstance(counted, Tries)
         if self.held(record, site.item) and (
             not record.waits_on(site) or record.hold.last_cycle == self.cycle
         ):

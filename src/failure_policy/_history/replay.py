@@ -55,7 +55,7 @@ class Summary:
         """Put one round's calls through the retry rule."""
         history: defaultdict[tuple[str, str], Tries] = defaultdict(Tries)
         for call in made:
-            tries = before(policy, history[call.unit, call.provider])
+            tries = before(policy, history[call.unit, call.provider], call.now)
             if isinstance(tries, Tries):
                 history[call.unit, call.provider], _ = after(policy, tries, _failure_of(call))
             else:

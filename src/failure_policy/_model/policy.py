@@ -20,7 +20,10 @@ class Policy:
         such a failure gets one confirming attempt.
     :param unknown_after: The same for ``unknown_error``; 0 means never.
     :param corrections: How often a malformed call is answered "correct the call".
-    :param failover: Whether a step that failed on a down provider moves to another.
+    :param failover: Whether an item that one provider could not judge moves to the next.
+    :param give_up_after: Items in a row that no provider could judge before a round gives up; 0
+        means never.
+    :param max_wait: The longest stated delay that is waited, in seconds; 0 means that none is.
     :param result_lines: The most non-blank lines of result text that are read.
     :param patience: The least time, in seconds, that a running CLI may spend retrying before it
         is given up.
@@ -31,12 +34,16 @@ class Policy:
     :param cooldown_named: The least such wait, in seconds, when the cause is named.
     :param cooldown_unnamed: The least when it is not.
     :param cooldown_max: The most.
+    :param kinds: Your own kinds, and the built-in ones that you have reworded.
+    :param rules: Your own wordings.
     """
 
     down_after: int = field(default=2, validator=ge(1))
     unknown_after: int = field(default=0, validator=ge(0))
     corrections: int = field(default=0, validator=ge(0))
     failover: bool = True
+    give_up_after: int = field(default=3, validator=ge(0))
+    max_wait: float = field(default=60, validator=ge(0))
     result_lines: int = field(default=6, validator=ge(0))
     patience: float = field(default=60, validator=gt(0))
     hold_after: int = field(default=2, validator=ge(1))
@@ -95,7 +102,7 @@ class Policy:
 
 
 REVIEW = Policy()
-GUARDIAN = Policy(down_after=1, corrections=3, failover=False)
+GUARDIAN = Policy(down_after=1, corrections=3, failover=False, give_up_after=0, max_wait=0)
 FLEET = Policy(unknown_after=4, probes=True)
 
 PRESETS = {"review": REVIEW, "guardian": GUARDIAN, "fleet": FLEET}

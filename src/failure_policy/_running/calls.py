@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Coroutine
 from datetime import datetime
 from typing import TypeVar
 
-from attrs import evolve
-
 from .._classify.stages import classify
+from .._decisions.attempts import BUG
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Failure
@@ -39,19 +38,21 @@ def failure_from(error: Exception, policy: Policy, now: datetime) -> Failure:
     if is_cancellation(error):
         raise error
     if isinstance(error, Misuse):
-        return Failure("invalid_configuration", rule="misuse", detail=str(error))
+        return Failure("invalid_configuration", rule=BUG, detail=str(error))
     # A driver cannot know whose code a process ran, so it reads no process's output.
     failure = classify(read_exception(error, trusted=False), now=now, policy=policy)
-    failure = failure or Failure("unknown_error")
-    if is_recognised(error) or not error.__traceback__:
+    if failure and (is_recognised(error) or failure.kind != "unknown_error"):
         return failure
-    return evolve(failure, detail=f"{failure.detail} at {location(error)}")
+    return Failure("unknown_error", rule=BUG, detail=describe(error))
 
 
-def location(error: BaseException) -> str:
-    """The file and line that raised."""
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+def describe(error: BaseException) -> str:
+    """An exception's type and where it was raised. Its message could quote a model."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    if not frames:
+        return type(error).__name__
+    frame, line = frames[-1]
+    return f"{type(error).__name__} at {os.path.basename(frame.f_code.co_filename)}:{line}"
 
 
 def should_retry(exc: BaseException, *, policy: Policy = REVIEW) -> bool:

@@ -1,16 +1,18 @@
 """Run one piece of logic from blocking code or from asyncio.
 
 A *flow* is a generator. It yields each of the caller's functions that it wants called, and gets
-back what that returned or raised. So a flow is written once, and only the two runners here differ.
+back what that returned or raised. It may also yield a future to wait for. So a flow is written
+once, and only the two runners here differ.
 """
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Flow = Generator[Callable[[], Any], Any, T]
+Flow = Generator[Callable[[], Any] | Future[None], Any, T]
 
 
 def run_flow(flow: Flow[T]) -> T:
@@ -18,7 +20,7 @@ def run_flow(flow: Flow[T]) -> T:
         call = next(flow)
         while True:
             try:
-                result = call()
+                result = call.result() if isinstance(call, Future) else call()
             except BaseException as error:
                 call = flow.throw(error)
             else:
@@ -55,7 +57,7 @@ async def run_flow_async(flow: Flow[T], *, uses_store: bool = True) -> T:
         if isinstance(call, StopIteration):
             return call.value  # type: ignore[no-any-return]
         try:
-            result = call()
+            result = asyncio.wrap_future(call) if isinstance(call, Future) else call()
             resume, value = flow.send, await result if isinstance(result, Awaitable) else result
         except BaseException as error:
             resume, value = flow.throw, error

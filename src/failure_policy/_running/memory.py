@@ -1,83 +1,102 @@
-"""The journal of a round or a `run`: attempts kept in memory, on a choice of providers."""
+"""The journal of a round or a `run`: one item's attempts, kept in memory, on its providers."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from datetime import datetime
+from random import random
 from typing import Any
 
-from .._decisions.attempts import Action, Answer, Result, Tries, after, before
-from .._decisions.breaker import Breaker, Outage, Permit, turned_away
-from .._model.policy import Policy
+from .._decisions.attempts import (
+    Action,
+    Answer,
+    Tries,
+    Wait,
+    after,
+    before,
+    is_items_own,
+    wait_until,
+)
+from .._decisions.breaker import Permit, turned_away
 from .._model.values import Failure
-from .._storage.breaker import StoredBreaker
-from .._storage.clock import Clock
-from .calls import failure_from
-from .loop import Run
+from .loop import Driver, Paused, Run
+from .providers import Providers
 
-
-class LocalBreaker:
-    """A breaker that threads share, with the methods of a stored one."""
-
-    def __init__(self, policy: Policy, clock: Clock) -> None:
-        self._breaker, self._clock, self._lock = Breaker(policy), clock, threading.Lock()
-
-    def admit(self, provider: str) -> Permit | None:
-        with self._lock:
-            self._breaker, permit = self._breaker.admit(provider, self._clock())
-        return permit
-
-    def record(self, permit: Permit, failure: Failure | None) -> None:
-        with self._lock:
-            self._breaker = self._breaker.record(permit, failure, self._clock())
-
-    @property
-    def outages(self) -> dict[str, Outage]:
-        return self._breaker.outages
+_UNTRIED = Tries()
 
 
 class MemoryJournal:
-    """The attempts on one item, with its providers in order of preference."""
+    """Gives each attempt to the first provider that can take it, and waits only if none can."""
+
+    _call: tuple[Permit, int, Tries]  # the attempt that is out
 
     def __init__(
         self,
-        policy: Policy,
-        providers: Sequence[str],
-        breaker: LocalBreaker | StoredBreaker,
-        clock: Clock,
-        keep: Callable[[Run, Result, Exception | None], None] = lambda *_: None,
+        driver: Driver,
+        providers: Providers,
+        preferred: Iterable[str],
         *,
         one_attempt: bool = False,
     ) -> None:
-        self._policy, self._breaker, self._clock = policy, breaker, clock
-        self._tries = dict.fromkeys(providers, Tries())
-        self._keep, self._one_attempt = keep, one_attempt
-        self._permit: Permit | None = None
+        self._policy, self._clock, self._providers = driver.policy, driver.clock, providers
+        self._tries = dict.fromkeys(preferred, _UNTRIED)
+        self._one_attempt = one_attempt
         self._failure: Failure | None = None
 
-    def begin_attempt(self) -> Run | Answer:
-        for provider, tries in self._tries.items():
-            counted = before(self._policy, tries)
-            if isinstance(counted, Tries):
-                if permit := self._breaker.admit(provider):
-                    self._permit, self._tries[provider] = permit, counted
-                    return Run(provider, self._clock())
-                if outage := self._breaker.outages.get(provider):
-                    self._failure = self._failure or turned_away(self._policy, outage)
-            if tries.attempts and not self._policy.failover:
-                break
+    def where(self) -> dict[str, str]:
+        return {}
+
+    def begin_attempt(self, waited_until: datetime | None) -> Run | Paused | Answer:
+        providers, now = self._providers, self._clock()
+        delayed: list[tuple[Wait, str]] = []
+        busy = None
+        with providers.lock:
+            for name in () if providers.cancelled else providers.in_order(self._tries):
+                provider, tries = providers.by_name[name], self._tries[name]
+                if provider.demoted and (delayed or busy):
+                    break  # waiting is better than a provider that has been failing
+                if waited_until and provider.not_before == waited_until:
+                    provider.not_before = None
+                turn = before(self._policy, tries, now, not_before=provider.not_before)
+                if isinstance(turn, Answer):
+                    continue
+                if isinstance(turn, Wait):
+                    delayed.append((turn, name))
+                elif provider.is_busy(tries.kind):
+                    busy = busy or name
+                elif permit := providers.admit(name, now):
+                    self._call = (permit, provider.begin_call(permit, tries.kind), turn)
+                    return Run(name, now)
+                elif not self._failure and (outage := providers.outages().get(name)):
+                    self._failure = turned_away(self._policy, outage)
+            if delayed:
+                wait, name = min(delayed)
+                return Paused(name, wait)
+            if busy is not None:
+                return Paused(busy, providers.next_answer())
         return Answer(Action.STOP, self._failure)
 
-    def end_attempt(self, run: Run, returned: Any, raised: Exception | None) -> Answer:
-        result = failure_from(raised, self._policy, self._clock()) if raised else returned
-        self._keep(run, result, raised)
-        self._tries[run.provider], answer = after(
-            self._policy, self._tries[run.provider], result, last_attempt=self._one_attempt
-        )
-        self._failure = answer.failure
-        assert self._permit
-        self._breaker.record(self._permit, answer.failure)
-        if answer.action is Action.STOP and answer.failure:
-            down = answer.failure.kind.provider_down or run.provider in self._breaker.outages
-            return Answer(Action.RETRY) if down else answer
+    def end_attempt(self, run: Run, result: Any, raised: Exception | None) -> Answer:
+        permit, number, counted = self._call
+        failure = result if isinstance(result, Failure) else None
+        now = self._clock() if failure else run.started  # only a failure needs the exact time
+        tries, answer = after(self._policy, counted, result, last_attempt=self._one_attempt)
+        not_before = wait_until(self._policy, failure, now, random()) if failure else None
+        self._tries[run.provider] = tries
+        with self._providers.lock:
+            self._providers.end_call(permit, number, failure, now, not_before)
+            if self._failure and not failure:
+                for name, other in self._tries.items():
+                    if other.kind:
+                        self._providers.lost_an_item(name)
+        if not failure:
+            return answer
+        self._failure = failure
+        if is_items_own(failure.kind) or not self._policy.failover:
+            self._tries = {run.provider: tries}
+        if answer.action is Action.STOP and self._has_attempts_left():
+            return Answer(Action.RETRY, failure)
         return answer
+
+    def _has_attempts_left(self) -> bool:
+        return any(tries.next is Action.RETRY for tries in self._tries.values())
