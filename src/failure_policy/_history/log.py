@@ -80,7 +80,7 @@ class _Process:
 def read_calls(file: io.BufferedReader, policy: Policy) -> Iterator[Call]:
     """Each attempt, for `replay`."""
     for number, members in _lines(file):
-        members.pop("failure", None)
+        members.pop("failure", None)  # ignored like any other extra member, though Call has one
         with errors_at(f"line {number}"):
             call = structure(_converter(), members, Call)
             failure = _failure(members, policy, call.now, None)
