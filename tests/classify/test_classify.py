@@ -4,14 +4,16 @@ import re
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from support import KINDS, LIMIT, NOW, hostile_text, http, kind, later, read
 
 import failure_policy as fp
 from failure_policy._classify import matching
 from failure_policy._classify import rules as built_in
-from failure_policy._classify.rules.index import alternatives
+from failure_policy._classify.rules.index import alternatives, compiled
 
-RULES = (*built_in.WORDINGS, *built_in.GENERIC_WORDINGS, *built_in.TRAILERS)
+RULES = built_in.ALL
+PATTERNS = {r.name: [compiled(each.source) for each in alternatives(r.pattern)] for r in RULES}
 DECLARED = {"runtime_check_failed", "human_review_hold", "allowance_exhausted", "no_verdict"}
 
 
@@ -28,18 +30,17 @@ def test_each_rule_matches_its_example_and_classifies_it(rule):
 def test_rules_have_distinct_names_and_every_alternative_has_a_cue():
     assert len({rule.name for rule in RULES}) == len(RULES)
     for rule in RULES:
-        cues, patterns = zip(*alternatives(rule.pattern), strict=True)
+        patterns, cues, _ = zip(*alternatives(rule.pattern), strict=True)
         assert "|".join(patterns) == rule.pattern
-        assert all(len(cue) >= 2 for cue in cues), (rule.name, cues)
+        assert all(len(cue.strip().encode()) >= 2 for cue in cues), (rule.name, cues)
 
 
-@given(hostile_text)
-def test_the_index_finds_what_a_plain_search_finds(text):
-    text = matching.normal(text)
-    for index in (matching.WORDINGS, matching.GENERIC_WORDINGS):
-        assert index.search(text) == next(
-            (r for r in index.rules if re.search(r.pattern, text)), None
-        )
+@given(hostile_text, st.sampled_from(RULES), hostile_text)
+def test_the_index_finds_what_trying_every_pattern_finds(before, rule, after):
+    text = matching.normal(before + rule.example + after)
+    for index in (matching.KNOWN, matching.LOOSE, matching.WRAPPERS):
+        found = (r for r in index.rules if any(p.search(text) for p in PATTERNS[r.name]))
+        assert index.search(text) == next(found, None)
 
 
 def test_declared_kinds_are_never_read_from_text():

@@ -41,6 +41,8 @@ def test_a_missing_program_is_named(stderr, name):
         ("Usage: pay [OPTIONS] AMOUNT", True),
         ("HTTP 400: missing required argument", False),
         ("Unknown parameter: 'speed'", False),
+        ("ValueError: missing required argument", False),
+        ("sh: line 9: syntax error near unexpected token", False),
         ("HTTP 401: Bad credentials", False),
     ],
 )

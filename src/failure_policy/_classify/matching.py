@@ -3,39 +3,95 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 
+from .._model.kinds import KINDS
 from .._model.values import Rule
 from . import rules as tables
+from . import vocabulary
 from .rules.index import Index
+from .statuses import MAY_HIDE, status_in, status_rule
 
-WORDINGS = Index(tables.WORDINGS)
-GENERIC_WORDINGS = Index(tables.GENERIC_WORDINGS)
+KNOWN = Index(tables.KNOWN)
+LOOSE = Index(tables.LOOSE)
+WRAPPERS = Index(tables.WRAPPERS)
 TRAILERS = Index(tables.TRAILERS)
 PROSE = Index(tables.PROSE)
 
-# A number is a status only where the text marks it as one.
-_REASONS = (
-    "Bad Request|Unauthorized|Payment Required|Forbidden|Request Time|Payload Too|Request Entity"
-    "|Unprocessable|Too Many Requests|Internal Server|Bad Gateway|Service (?:Temporarily )?Unav"
-    "|Gateway Time|Client Error|Server Error"
-)
-_STATUS = (
-    r"(?i:(?<!exit )(?<!expected )status(?:[ _]?code)?|unexpected status|\bhttp(?:/[\d.]+| error)?"
-    r"|api error|returned(?: error)?|error code|response code|request rejected|\(code"
-    r"|\"code\"|'code')"
-    r"[\"']?[ :=(]{1,3}[\"']?([45]\d\d)\b(?![:./]\d)"
-    rf"|\b([45]\d\d):? \(?(?:{_REASONS})"
-    r"|(?:^|(?i:error|failed): )([45]\d\d)(?=:?\s*(?:\n|$)|:? (?:[A-Z<{-]|status|\d{3} ))"
-    r"|[Ff]ailed(?: \(|[\w ]{0,40}: )([45]\d\d)(?:\)|$)"
-    r"|(?<![\w\]])\[([45]\d\d)\]|\bcode E([45]\d\d)\b"
-)
+_OUTAGES = frozenset(kind for kind in KINDS if kind.provider_down)
+_LIMITS = ("quota_exhausted", "rate_limited")
+_NO_OUTAGE = frozenset(KINDS) - _OUTAGES - {"unknown_error"}
+_ANY = _NO_OUTAGE | _OUTAGES
+
 _CODE_WORD = (
-    r"(?<!attribute ')(?<!name ')"  # Python quoting a name that it could not find
-    r"(?<![\w/-])(?:[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]\w+(?:Error|Exception)|E[A-Z2]{4,})"
+    r"((?i:code|type|reason)[\"']?[:=] ?[\"']?|\[)?"
+    r"(?<![\w/-])([A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]\w+(?:Error|Exception)|E[A-Z2]{3,}|-32\d\d\d)"
     r"(?![\w/]|\.\w)"
 )
+
+
+def built_in_rule(
+    codes: Sequence[str], text: str, status: int | None, *, from_service: bool
+) -> Rule | None:
+    """Try the stages in order. ``from_service`` is False for a command's own words."""
+    # 1. A vendor's code that means one thing.
+    if rule := by_specific_code(codes):
+        return rule
+
+    # 2. A known message, or such a code quoted in the text.
+    wording = normal(text)
+    if rule := KNOWN.search(wording):
+        return rule
+    quoted = _quoted_codes(text) if "_" in text or "E" in text or "-32" in text else []
+    if rule := by_specific_code(quoted):
+        return rule
+
+    # 3. The status, or a cause that it can hide.
+    if status is None or status in (500, 502):  # a gateway sends these for its upstream's error
+        status = status_in(text) or status
+    if rule := status_rule(status):
+        return _behind(rule, codes, wording) or rule
+
+    # 4. With no status to go by: loose phrases, the words in a code, generic codes.
+    rule = LOOSE.search(wording) or _by_words(codes, _ANY if from_service else _NO_OUTAGE)
+    if rule:
+        return rule
+    if rule := by_generic_code((*codes, *quoted)) or (_by_word(codes) if from_service else None):
+        return _behind(rule, codes, wording) or rule
+
+    # 5. The vocabulary, which alone never names an outage. Even it beats a wrapper's words.
+    return (
+        vocabulary.read_text(wording, _NO_OUTAGE, from_service=from_service or bool(status))
+        or WRAPPERS.search(wording)
+        or by_wrapper_code((*codes, *quoted))
+    )
+
+
+def _behind(general: Rule, codes: Sequence[str], wording: str) -> Rule | None:
+    """The cause behind a status or a generic code, among those that do not contradict it."""
+    kinds = MAY_HIDE.get(general.kind)
+    if not kinds:
+        return None
+    # AWS throttles with a 400 and Google with a 403: a code may name an outage under these.
+    misleading = general.kind in ("malformed_call", "permission_denied", "server_error")
+    coded = (kinds | _OUTAGES) if misleading else kinds
+    generic = by_generic_code(codes)
+    return (
+        _by_words(codes, coded)
+        or (generic if generic and generic.kind in _LIMITS and generic.kind in coded else None)
+        or LOOSE.search(wording, kinds)
+        or vocabulary.read_text(wording, kinds, from_service=True)
+    )
+
+
+def _quoted_codes(text: str) -> list[str]:
+    """Last first. Two plain words such as ``rate_limit`` could be any program's variable."""
+    return [
+        code
+        for label, code in reversed(re.findall(_CODE_WORD, text))
+        if label or not code.islower() or code.count("_") > 1 or by_specific_code([code])
+    ]
 
 
 def normal(text: str) -> str:
@@ -75,54 +131,52 @@ def _finds(find: Callable[[str, str, int], object], rule: Rule, text: str) -> bo
 
 
 def by_specific_code(codes: Iterable[str]) -> Rule | None:
-    return _by_code(codes, specific=True)
+    return _listed(codes, "specific")
 
 
 def by_generic_code(codes: Iterable[str]) -> Rule | None:
-    return _by_code(codes, specific=False)
+    return _listed(codes, "generic")
 
 
-def built_in_rule(codes: Sequence[str], text: str, status: int | None) -> Rule | None:
-    if rule := by_specific_code(codes):
-        return rule
-    wording = normal(text)
-    if rule := WORDINGS.search(wording):
-        return rule
-    named = re.findall(_CODE_WORD, text)[::-1] if "_" in text or "E" in text else []
-    return (
-        by_specific_code(named)
-        or _by_status(status or status_in(text))
-        or GENERIC_WORDINGS.search(wording)
-        or by_generic_code((*codes, *named))
-    )
+def by_wrapper_code(codes: Iterable[str]) -> Rule | None:
+    return _listed(codes, "wrapper")
 
 
-def status_in(text: str) -> int | None:
-    found = re.findall(_STATUS, text)
-    return int("".join(found[-1])) if found else None
+def _by_words(codes: Iterable[str], kinds: Container[str]) -> Rule | None:
+    return next(filter(None, (vocabulary.read_code(c, kinds) for c in _unlisted(codes))), None)
+
+
+def _by_word(codes: Iterable[str]) -> Rule | None:
+    return next(filter(None, map(vocabulary.telling_word, _unlisted(codes))), None)
+
+
+def _unlisted(codes: Iterable[str]) -> list[str]:
+    table = _code_table()
+    return [code for code in codes if code != "error" and _fold(code) not in table]
+
+
+def _listed(codes: Iterable[str], rank: str) -> Rule | None:
+    table = _code_table()
+    for code in codes:
+        if (entry := table.get(_fold(code))) and entry[0] == rank:
+            return entry[1]
+    return None
 
 
 def _fold(code: str) -> str:
     return code.lower().replace("_", "").replace("-", "")
 
 
-def _by_code(codes: Iterable[str], *, specific: bool) -> Rule | None:
-    table = _code_table(specific)
-    for code in codes:
-        if rule := table.get(_fold(code)):
-            return rule
-    return None
-
-
 @cache
-def _code_table(specific: bool) -> dict[str, Rule]:
-    listed = tables.SPECIFIC_CODES if specific else tables.GENERIC_CODES
-    return {
-        _fold(code): Rule(f"code:{code}", kind) for kind in listed for code in listed[kind].split()
+def _code_table() -> dict[str, tuple[str, Rule]]:
+    ranks = {
+        "specific": tables.SPECIFIC_CODES,
+        "generic": tables.GENERIC_CODES,
+        "wrapper": tables.WRAPPER_CODES,
     }
-
-
-@cache
-def _by_status(status: int | None) -> Rule | None:
-    kind = status and tables.STATUSES.get(status, "server_error" if status >= 500 else None)
-    return Rule(f"status:{status}", kind) if kind else None
+    return {
+        _fold(code): (rank, Rule(f"code:{code}", kind))
+        for rank, listed in ranks.items()
+        for kind, codes in listed.items()
+        for code in codes.split()
+    }

@@ -14,16 +14,20 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 _AMOUNT = (
-    r"(\d{1,12}(?:\.\d+)?) ?(ms|millisec(?:ond)?s?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?"
+    r"(\d{1,12}(?:\.\d{1,12})?) ?(ms|millisec(?:ond)?s?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?"
     r"|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)(?![a-z])"
 )
 _CUE = r"(?:again|retry|resets?|refresh(?:es|ed)?|renews?|regain access|available|wait|until)"
-_DELAY = rf"{_CUE}[ -](?:in |after:? |for )?(?:about |~ ?)?((?:{_AMOUNT}(?:,? and |,? )?)+)"
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
-_CLOCK = rf"""(?ix)
-    (?:{_CUE.replace(" ", "[ ]")}|将在|将于) :? \s* (?:(?:at|on|after):?\s)?
+_DELAY = (
+    rf"{_CUE}[ -](?:in:? |after:? |for )?(?:about |approximately |~ ?)?"
+    rf"((?:{_AMOUNT}(?:,? and |,? )?){{1,5}})"
+)
+_DIGIT = re.compile(r"[0-9]")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_CLOCK = rf"""(?aix)
+    (?:{_CUE.replace(" ", "[ ]")}|将在|将于) :? \s{{0,9}} (?:(?:at|on|after):?\s)?
     (?: (?P<iso>\d{{4}}-\d\d-\d\d) (?:T|,?\s(?:at\s)?)
-      | (?:(?P<weekday>{"|".join(_WEEKDAYS)})[a-z]*,?\s(?:at\s)?)?
+      | (?:(?P<weekday>{"|".join(_WEEKDAYS)})[a-z]{{0,6}},?\s(?:at\s)?)?
         (?: (?: (?P<month>{_MONTH})\s(?P<day>\d\d?)(?:st|nd|rd|th)?
               | (?P<day_first>\d\d?)\s(?P<month_second>{_MONTH}) )
             (?:,?\s(?P<year>\d{{4}}))? ,?\s(?:at\s)?
@@ -39,12 +43,15 @@ def find_reset(
     text: str, headers: Mapping[str, str], *, now: datetime, zone: tzinfo | None
 ) -> datetime | None:
     """The most exact statement wins: a delay, then a stated instant, then a clock time."""
+    if not headers and not _DIGIT.search(text):
+        return None
     try:
         now = now.astimezone(timezone.utc)
         reset = (
             _from_retry_headers(headers, now)
             or _from_delay(text, now)
             or _from_buckets(headers, now)
+            or _from_ratelimit_field(headers.get("ratelimit", ""), now)
             or _from_clock(text, now, zone)
         )
         # Google suggests a delay of seconds even when its quota for the day is spent.
@@ -53,6 +60,10 @@ def find_reset(
         return reset and reset.astimezone(timezone.utc)
     except (ValueError, OverflowError, OSError):  # a date that does not exist
         return None
+
+
+def asks_to_wait(headers: Mapping[str, str]) -> bool:
+    return "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
 
 
 def _from_retry_headers(headers: Mapping[str, str], now: datetime) -> datetime | None:
@@ -76,14 +87,26 @@ def _from_buckets(headers: Mapping[str, str], now: datetime) -> datetime | None:
         and (
             headers.get(name.replace("reset", "remaining")) == "0"
             or headers.get(name.replace("reset", "status")) == "rejected"
+            or headers.get(name.replace("reset-at", "used-percent")) in ("100", "100.0")
         )
     ]
     return max(filter(None, resets), default=None)
 
 
+def _from_ratelimit_field(value: str, now: datetime) -> datetime | None:
+    """The IETF's drafts: ``"name";r=0;t=50, ...`` and the older ``remaining=0, reset=50``."""
+    delays = []
+    for bucket in value.split(",") if ";" in value else [value]:
+        members = dict(re.findall(r"\b(r|t|remaining|reset)=([0-9]{1,9})\b", bucket))
+        delay = members.get("t") or members.get("reset")
+        if delay and "0" in (members.get("r"), members.get("remaining")):
+            delays.append(int(delay))
+    return now + timedelta(seconds=max(delays)) if delays else None
+
+
 def _instant(value: str, now: datetime) -> datetime | None:
     """A header's value: seconds, an epoch in seconds or milliseconds, a duration or a date."""
-    value = value.strip()
+    value = value.strip()[:100]
     if not value:
         return None
     if re.fullmatch(r"\d{1,14}(\.\d+)?", value):
@@ -92,19 +115,31 @@ def _instant(value: str, now: datetime) -> datetime | None:
             return now + timedelta(seconds=number)
         return datetime.fromtimestamp(number / 1000 if number > 1e12 else number, timezone.utc)
     delay = _duration(value)
-    return _from_clock(f"resets {value}", now, None) if delay is None else now + delay
+    if delay is not None:
+        return now + delay
+    return _from_clock(f"resets {value}", now, None) or _http_date(value)
+
+
+def _http_date(value: str) -> datetime | None:
+    from email.utils import parsedate_to_datetime  # slow to import, and rarely needed
+
+    try:
+        when = parsedate_to_datetime(value)
+    except ValueError:
+        return None
+    return when if when.tzinfo else when.replace(tzinfo=timezone.utc)  # asctime's form is in GMT
 
 
 def _duration(text: str) -> timedelta | None:
-    if not text[:1].isdigit() or not (amounts := re.findall(_AMOUNT, text[:100])):
+    if not re.match(_AMOUNT, text) or not (amounts := re.findall(_AMOUNT, text[:100])):
         return None
     units = ((n, "ms" if unit.startswith(("ms", "mil")) else unit[0]) for n, unit in amounts)
     return timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in units))
 
 
 def _from_delay(text: str, now: datetime) -> datetime | None:
-    delays = re.findall(_DELAY, text.lower())
-    delay = _duration(delays[0][0]) if delays else None
+    found = re.search(_DELAY, text.lower())
+    delay = _duration(found[1]) if found else None
     return None if delay is None else now + delay
 
 

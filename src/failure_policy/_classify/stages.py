@@ -9,16 +9,19 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._model.policy import REVIEW, Policy
-from .._model.values import Evidence, Failure, Rule, require_aware
+from .._model.values import Evidence, Failure, Origin, Rule, require_aware
 from .._readers.envelope import Envelope
 from .._readers.streams import head, plain
 from . import matching
 from .diagnoses import from_result, from_stderr
 from .missing import missing_name
-from .resets import find_reset
+from .origins import about_code, raised_inside
+from .resets import asks_to_wait, find_reset
+from .statuses import status_in
 
 _DEADLINE = Rule("deadline", "timed_out")
 _KILLED = Rule("killed", "timed_out")
+_THROTTLED = Rule("limit-headers", "rate_limited")  # GitHub throttles with a 403
 _UNRECOGNISED = Rule("unrecognised", "unknown_error")
 
 # SIGKILL, SIGALRM and SIGTERM, as subprocess and as a shell report them: how deadlines end runs.
@@ -60,7 +63,7 @@ def classify(
     resets_at = None
     if kind not in _NEVER_RESETS and rule is not _UNRECOGNISED:
         resets_at = find_reset(diagnosis.text, diagnosis.headers, now=now, zone=zone)
-    status = diagnosis.status or matching.status_in(diagnosis.text)
+    status = diagnosis.status or status_in(diagnosis.text)
     headers = diagnosis.headers or evidence.headers
     return Failure(
         kind,
@@ -71,17 +74,19 @@ def classify(
         remedy=rule.remedy,
         retryable=headers.get("x-should-retry", "").strip().lower() != "false",
         missing=missing_name(diagnosis.text) if kind == "missing_capability" else "",
-        refused=_did_nothing(evidence, rule, from_service=bool(status or diagnosis.codes)),
+        refused=_did_nothing(evidence, rule, diagnosis, status),
     )
 
 
-def _did_nothing(evidence: Evidence, rule: Rule, *, from_service: bool) -> bool:
+def _did_nothing(evidence: Evidence, rule: Rule, diagnosis: _Diagnosis, status: int | None) -> bool:
     """An SDK or a CLI may act and then fail, so what a service told one of them proves nothing."""
     if evidence.timed_out:
         return False
     if evidence.origin == "response":
         return evidence.status in _REJECTING_STATUSES
-    return bool(evidence.exit_code) and rule.name in _USAGE_RULES and not from_service
+    if not evidence.exit_code or rule.name not in _USAGE_RULES:
+        return False
+    return not (status or diagnosis.codes or raised_inside(diagnosis.text))
 
 
 def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
@@ -93,6 +98,8 @@ def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
     if exit_code == 124:
         return _DEADLINE, _NOTHING
     rule, diagnosis = _last_recognised(evidence, policy)
+    if rule.name == "status:403" and asks_to_wait(diagnosis.headers):
+        rule = _THROTTLED
     hint = evidence.hint
     if hint and rule not in policy.rules and (hint.names_cause or rule is _UNRECOGNISED):
         rule = rule if rule.kind == hint else Rule("hint", hint)
@@ -105,7 +112,7 @@ def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
 def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
     passed_over = []
     for diagnosis in _diagnoses(evidence, policy):
-        rule = _rule_for(diagnosis, policy)
+        rule = _rule_for(diagnosis, policy, evidence.origin)
         if rule and not (diagnosis.outlived and rule.kind.provider_down):
             return rule, diagnosis
         passed_over.append(diagnosis)
@@ -115,13 +122,13 @@ def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnos
     unread = _Diagnosis("", status=evidence.status, headers=evidence.headers)
     last = next((d for d in passed_over if d.shown), unread)
     codes = evidence.codes
-    rule = matching.own_rule(policy.rules, codes, "") or matching.by_generic_code(codes)
+    rule = _rule_for(_Diagnosis("", codes), policy, evidence.origin)
     return rule or _UNRECOGNISED, last
 
 
 def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
     """Everything that may be read, the tool's last word first."""
-    result = _tool_line(evidence.result, policy) if evidence.result else None
+    result = _tool_line(evidence, policy) if evidence.result else None
     status = evidence.status if (evidence.status or 0) >= 400 else None
     if evidence.message or status or matching.by_specific_code(evidence.codes):
         own = _opened(plain(head(evidence.message))) if evidence.message else result or _NOTHING
@@ -149,9 +156,9 @@ def _opened(text: str) -> _Diagnosis:
     return _Diagnosis(message, envelope.codes, envelope.status, envelope.headers, message)
 
 
-def _tool_line(result: str, policy: Policy) -> _Diagnosis | None:
+def _tool_line(evidence: Evidence, policy: Policy) -> _Diagnosis | None:
     """The last message in result text that opens as a tool prints it, and that a rule knows."""
-    messages, short = from_result(result, policy.result_lines)
+    messages, short = from_result(evidence.result, policy.result_lines)
     for message in messages:
         if message[0].isspace():
             continue
@@ -159,13 +166,20 @@ def _tool_line(result: str, policy: Policy) -> _Diagnosis | None:
             anchored = matching.opens_as_tool(policy.rules, message, alone=len(messages) == 1)
         else:
             anchored = matching.closes_with_error(message)
-        if anchored and _rule_for(diagnosis := _opened(message), policy):
+        if anchored and _rule_for(diagnosis := _opened(message), policy, evidence.origin):
             whole = diagnosis.text if "{" in message else message.partition("\n")[0]
             return diagnosis._replace(shown=whole)
     return None
 
 
-def _rule_for(diagnosis: _Diagnosis, policy: Policy) -> Rule | None:
+def _rule_for(diagnosis: _Diagnosis, policy: Policy, origin: Origin | None) -> Rule | None:
     text, codes, status = diagnosis[:3]
-    own = matching.own_rule(policy.rules, codes, text) if policy.rules else None
-    return own or matching.built_in_rule(codes, text, status)
+    if policy.rules and (own := matching.own_rule(policy.rules, codes, text)):
+        return own
+    enveloped = bool(codes or status) or origin == "response"
+    from_service = enveloped or origin != "command"
+    rule = matching.built_in_rule(codes, text, status, from_service=from_service)
+    if rule is None or enveloped:
+        return rule
+    doubtful = rule.kind.provider_down or rule.name.startswith("words:")
+    return None if doubtful and about_code(text) else rule

@@ -42,7 +42,8 @@ def _text(value: object) -> str:
 def _status(value: int | str | None) -> int | None:
     return (
         int(value)
-        if isinstance(value, int) or (isinstance(value, str) and value.isdecimal())
+        if isinstance(value, int)
+        or (isinstance(value, str) and value.isdecimal() and len(value) < 10)
         else None
     )
 

@@ -1,40 +1,48 @@
-"""What vendors say, as data.
+"""What vendors say, as data. `matching.py` says in which order the tables are tried.
 
-Within one diagnosis the tables are tried from the most specific to the least: `SPECIFIC_CODES`,
-`WORDINGS`, the status, `GENERIC_WORDINGS`, `GENERIC_CODES`. Within a table the first rule wins.
+Within a table the first rule wins. Built-in patterns are written in lower case, for text with
+single spaces and plain apostrophes, and match from the start of a word. Give every alternative a
+literal word outside any group: `index.py` uses it to skip the pattern cheaply.
 
-Built-in patterns are written in lower case, for text with single spaces and plain apostrophes.
-Give every alternative a literal word or two outside any group: `index.py` uses it to skip the
-pattern cheaply.
+Before you add a phrase, see whether one more word in `words.py` would do.
 """
 
-from . import accounts, hosts, requests, services
-from .codes import GENERIC_CODES, SPECIFIC_CODES, STATUSES
+from . import accounts, hosts, limits, requests, services
+from .codes import GENERIC_CODES, SPECIFIC_CODES, STATUSES, WRAPPER_CODES
 from .prose import CLOSING_ERROR, LONE_OPENERS, OPENERS, PROSE
 
-# A message about the call may quote anything, and "quota", "limit" and "denied" each occur in
-# several kinds. So the rules that take a provider down come last.
-WORDINGS = (
-    *requests.BAD_ARGUMENTS,
-    *hosts.RULES,
-    *requests.RULES,
-    *services.RULES,
-    *accounts.RULES,
+# Messages that mean one thing, whatever the status. One about the call may quote anything, and
+# "quota", "limit" and "denied" each occur in several kinds. So the account's rules come last.
+KNOWN = (
+    *requests.USAGE,
+    *hosts.KNOWN,
+    *requests.KNOWN,
+    *limits.KNOWN,
+    *services.KNOWN,
+    *accounts.KNOWN,
     *PROSE,
 )
-GENERIC_WORDINGS = (*services.GENERIC, *accounts.GENERIC, *requests.GENERIC, *hosts.GENERIC)
+# Phrases that count only where the status allows their kind.
+LOOSE = (*requests.LOOSE, *limits.LOOSE, *services.LOOSE, *accounts.LOOSE, *hosts.LOOSE)
+# What a tool says of many causes. It counts only where the same message says nothing better.
+WRAPPERS = (*accounts.WRAPPERS, *services.WRAPPERS, *requests.WRAPPERS)
 # Lines that follow a better diagnosis, and count only where there is none.
 TRAILERS = (*services.TRAILERS, *requests.TRAILERS)
 
+ALL = (*KNOWN, *LOOSE, *WRAPPERS, *TRAILERS)
+
 __all__ = [
+    "ALL",
     "CLOSING_ERROR",
     "GENERIC_CODES",
-    "GENERIC_WORDINGS",
+    "KNOWN",
     "LONE_OPENERS",
+    "LOOSE",
     "OPENERS",
     "PROSE",
     "SPECIFIC_CODES",
     "STATUSES",
     "TRAILERS",
-    "WORDINGS",
+    "WRAPPERS",
+    "WRAPPER_CODES",
 ]

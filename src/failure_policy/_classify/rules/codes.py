@@ -1,101 +1,137 @@
-"""Error codes and statuses. Codes compare without letter case or separators."""
+"""Error codes and statuses. Codes compare without letter case or separators.
+
+A code that is not listed is read by its words, so one such as `account_suspended` needs no entry.
+"""
 
 # Each of these means one thing, whatever the message and status say.
 # The bare numbers are Z.ai's; those after "status_code:" are MiniMax's.
 SPECIFIC_CODES = {
     "not_authenticated": """
         invalid_api_key API_KEY_INVALID API_KEY_EXPIRED token_revoked token_expired
-        no_credential token_invalidated refresh_token_reused refresh_token_expired invalid_grant
+        token_invalidated refresh_token_reused refresh_token_expired invalid_grant
         ExpiredToken ExpiredTokenException UnrecognizedClientException InvalidSignatureException
         InvalidClientTokenId InvalidAccessKeyId SignatureDoesNotMatch ACCESS_TOKEN_EXPIRED
-        CREDENTIALS_MISSING ProviderAuthError ENEEDAUTH status_code:1004 status_code:2049
+        CREDENTIALS_MISSING ProviderAuthError ENEEDAUTH EOTP
+        invalid_auth not_authed account_inactive
+        account_on_hold account_deactivated deactivated_workspace organization_restricted
+        AccountSuspendedError CONSUMER_SUSPENDED
+        org_disabled_credential cloud_credential_error token_not_found_in_db
+        gateway_signin_required org_signin_ended 1110 1112 1121 status_code:1004 status_code:2049
     """,
     "quota_exhausted": """
         insufficient_quota credit_balance_exhausted usage_limit_reached budget_exceeded
         enforced_spend_limit_reached billing_hard_limit_reached billing_not_active billing_error
-        exceeded_current_quota_error insufficient_balance insufficient_credits Arrearage
-        insufficient_user_quota AllocationQuota.FreeTierOnly FreeUsageLimitError 1113 1304 1308
-        1309 1310 status_code:1008 status_code:2056
+        organization_usage_limit_exceeded organization_spend_limit_exceeded usage_limit_exceeded
+        project_spend_limit_exceeded api_key_spend_limit_exceeded exceeded_current_quota_error
+        insufficient_balance insufficient_credits INSUFFICIENT_G1_CREDITS_BALANCE Arrearage
+        insufficient_user_quota pre_consume_token_quota_failed AllocationQuota.FreeTierOnly
+        FreeUsageLimitError GoUsageLimitError CreditsError AccountOverdueError InvalidSubscription
+        SetLimitExceeded BILLING_DISABLED MONTHLY_REQUEST_COUNT five_hour_line_reached 1113 1304
+        1308 1309 1310 status_code:1008 status_code:2056
     """,
     "rate_limited": """
-        in_flight_budget_exhausted 1302 1303 1313 status_code:1002 status_code:1041
-        status_code:2045
+        in_flight_budget_exhausted Throttling.RateQuota Throttling.BurstRate 1302 1303 1313
+        status_code:1002 status_code:1041 status_code:2045
     """,
     "permission_denied": """
-        unsupported_country_region_territory org_disabled_credential usage_not_included
-        ACCESS_TOKEN_SCOPE_INSUFFICIENT INSUFFICIENT_SCOPES SERVICE_DISABLED CONSUMER_SUSPENDED
-        API_KEY_SERVICE_BLOCKED IneligibleTierError key_model_access_denied 1110 1112 1121 1220
+        unsupported_country_region_territory usage_not_included ACCESS_TOKEN_SCOPE_INSUFFICIENT
+        INSUFFICIENT_SCOPES missing_scope SERVICE_DISABLED API_KEY_SERVICE_BLOCKED
+        IneligibleTierError VALIDATION_REQUIRED verification_required oauth_org_not_allowed
+        ip_not_authorized data_residency_mismatch key_model_access_denied org_pin_mismatch
+        org_config_refused consumer_terms_review_in_terminal consumer_terms_accept_on_web 1220
     """,
     "model_unavailable": """
         model_not_found model_decommissioned model_not_supported model_not_available
-        unknown_model invalid_model DeploymentNotFound ModelNotFoundError
+        unknown_model invalid_model DeploymentNotFound ModelNotFoundError ModelNotOpen
         ProviderModelNotFoundError dedicated_endpoint_not_running 1211 1311 status_code:2061
     """,
     "request_too_large": """
         context_length_exceeded request_too_large prompt_too_long string_above_max_length
         exceed_context_size_error model_max_prompt_tokens_exceeded tokens_limit_reached
-        ContextOverflowError ContextWindowExceededError E2BIG 1261
+        ContextOverflowError ContextWindowExceededError RequestOverDeploymentTpmError too_large
+        MAX_NODE_LIMIT_EXCEEDED max_tokens_per_request
+        blocking_limit rapid_refill_breaker E2BIG 1261
     """,
     "safety_refusal": """
-        refusal content_filter content_policy_violation ResponsibleAIPolicyViolation
-        cyber_policy moderation_blocked data_inspection_failed ContentFilterError
-        ContentPolicyViolationError 1301 status_code:1026 status_code:1027
+        refusal content_filter content_policy_violation ResponsibleAIPolicyViolation cyber_policy
+        bio_policy misalignment_policy_violation image_content_policy_violation moderation_blocked
+        data_inspection_failed sensitive_words_detected PROHIBITED_CONTENT censorship_blocked
+        ContentFilterError
+        ContentPolicyViolationError GuardrailRaisedException 1301 status_code:1026 status_code:1027
     """,
     "run_limit_reached": """
         error_max_turns error_max_budget_usd error_max_structured_output_retries
-        FatalTurnLimitedError MessageOutputLengthError
+        structured_output_retry_exhausted session_budget_exceeded FatalTurnLimitedError
+        MessageOutputLengthError
     """,
-    "missing_capability": "program_not_found",
-    "invalid_configuration": "FatalConfigError FatalUntrustedWorkspaceError invalid_client_setup",
+    "missing_capability": """
+        shell_tool_missing sandbox_required_unavailable cli_version_too_old
+    """,
+    "invalid_configuration": """
+        FatalConfigError FatalUntrustedWorkspaceError bypass_root
+        org_pin_api_key_conflict provider_not_allowed temp_dir_unusable cwd_unavailable
+        sideload_flags_disabled
+    """,
     "resource_exhausted": "ENOSPC ENOMEM EMFILE ENFILE EDQUOT MemoryError OutOfMemoryError",
     "timed_out": "request_timeout ModelTimeoutException status_code:1001",
     "overloaded": """
         overloaded_error engine_overloaded_error server_is_overloaded MODEL_CAPACITY_EXHAUSTED
-        service_tier_capacity_exceeded ModelNotReadyException 1305 1312
+        MODEL_CAPACITY_EXCEEDED INSUFFICIENT_MODEL_CAPACITY service_tier_capacity_exceeded
+        ModelNotReadyException 1305 1312
     """,
 }
 
-# Vendors use each of these for several causes, so they count only when nothing else does.
+# Vendors use each of these for several causes, so a status or a message outranks them.
+# The negative numbers are JSON-RPC's.
 GENERIC_CODES = {
     "not_authenticated": """
         authentication_error authentication_failed UNAUTHENTICATED FatalAuthenticationError
-        NoCredentialsError invalid_authentication_error
+        NoCredentialsError invalid_authentication_error auth_error
     """,
     "quota_exhausted": """
         QUOTA_EXHAUSTED quota_exceeded TerminalQuotaError ServiceQuotaExceededException
-        BudgetExceededError payment_required
+        BudgetExceededError payment_required PaymentRequiredError
     """,
     "rate_limited": """
         rate_limit rate_limit_error rate_limit_exceeded rate_limited rate_limit_reached_error
         RateLimitReached too_many_requests Throttling ThrottlingException throttling_error
-        TooManyRequestsException RequestLimitExceeded RESOURCE_EXHAUSTED status_code:1039
+        TooManyRequestsException RequestLimitExceeded RequestThrottled RetryableQuotaError
+        RESOURCE_EXHAUSTED slow_down status_code:1039 -32007 -32016 -32029 -32090
     """,
     "permission_denied": """
         permission_error PERMISSION_DENIED PermissionDeniedError request_forbidden FORBIDDEN
         AccessDenied AccessDeniedException UnauthorizedOperation EACCES EPERM EROFS
     """,
-    "missing_capability": """
-        FatalSandboxError ModuleNotFoundError ERR_MODULE_NOT_FOUND
-    """,
+    "run_limit_reached": "max_turns budget_exhausted max_output_tokens max_tokens_exceeded",
+    "missing_capability": "FatalSandboxError ModuleNotFoundError ERR_MODULE_NOT_FOUND EBADENGINE",
     "malformed_call": """
-        invalid_request invalid_request_error INVALID_ARGUMENT ValidationException
-        BadRequestError unknown_parameter unsupported_parameter UnsupportedParamsError
-        FatalInputError EUSAGE status_code:1042 status_code:2013
+        invalid_request invalid_request_error INVALID_ARGUMENT ValidationException BadRequestError
+        unknown_parameter unsupported_parameter UnsupportedParamsError FatalInputError EUSAGE
+        image_too_small image_parse_error image_error empty_image_file failed_to_download_image
+        image_download_failed image_not_found image_file_not_found resume_target_not_found
+        initialize_not_first status_code:1042 status_code:2013 -32700 -32600 -32601 -32602 -32004
+        -32006
     """,
     "timed_out": """
         ETIMEDOUT ESOCKETTIMEDOUT DEADLINE_EXCEEDED timeout_error APITimeoutError
         ReadTimeoutError UND_ERR_HEADERS_TIMEOUT UND_ERR_BODY_TIMEOUT UND_ERR_CONNECT_TIMEOUT
     """,
     "transport": """
-        connection_failed ECONNREFUSED ECONNRESET ECONNABORTED ENOTFOUND EAI_AGAIN ENETUNREACH
-        network_error ENETDOWN EHOSTUNREACH EPIPE UND_ERR_SOCKET APIConnectionError
-        ConnectionError ConnectError
+        ECONNREFUSED ECONNRESET ECONNABORTED ENOTFOUND EAI_AGAIN ENETUNREACH
+        network_error ENETDOWN EHOSTUNREACH EPIPE EPROTO UND_ERR_SOCKET ConnectionError
+        ConnectError stream_read_error
     """,
-    "overloaded": "UNAVAILABLE ServiceUnavailableException ServiceUnavailableError",
+    "overloaded": "UNAVAILABLE ServiceUnavailableException ServiceUnavailableError -32002",
+}
+
+# These enclose another error, and say little more than that there was one.
+WRAPPER_CODES = {
+    "rate_limited": "-32005",  # "limit exceeded": a rate, or the size of a result
+    "transport": "APIConnectionError",
     "server_error": """
-        api_error server_error internal_error internal_server_error INTERNAL
-        InternalServerException ModelErrorException ModelStreamErrorException status_code:1000
-        status_code:1013 status_code:1024 status_code:1033
+        api_error server_error internal_error internal_server_error INTERNAL server upstream_error
+        model_error InternalServerException ModelErrorException ModelStreamErrorException
+        BadGatewayError status_code:1000 status_code:1013 status_code:1024 status_code:1033 -32603
     """,
 }
 

@@ -2,17 +2,15 @@
 
 from ..._model.values import Rule
 
-RULES = (
+KNOWN = (
     Rule(
         "out-of-disk",
         "resource_exhausted",
         r"no space left"
         r"|disk quota exceeded"
-        r"|disk (is )?full"
-        r"|(enough|insufficient) (free |disk )*space"
         r"|too many open files"
         r"|limit for number of file watchers"
-        r"|ran out of (disk )?space",
+        r"|address pools? (among the defaults|have been fully)",
         "write: No space left on device",
     ),
     Rule(
@@ -21,22 +19,28 @@ RULES = (
         r"out of memory"
         r"|(cannot|can't|unable to|failed to) allocate"
         r"|oom[ -]?kill"
-        r"|requires more system memory"
+        r"|requires more (system |gpu )?memory"
         r"|memory allocation (of \d+ bytes )?failed"
         r"|bad_alloc"
         r"|fork: (retry: |resource temporarily)"
         r"|pthread_create failed"
         r"|cannot fork\b"
         r"|can't start new thread"
-        r"|insufficient (system )?(resources|memory)"
         r"|killed signal terminated"
-        r"|not enough memory"
-        r"|memory (limit|size of \d+ bytes) (exceeded|exhausted)"
-        r"|virtual memory exhausted"
         r"|paging file is too small"
         r"|ld terminated with signal 9"
+        r"|lean exited with code 137"
         r"|\(signal: 9, sigkill",
         "JavaScript heap out of memory",
+    ),
+    Rule(
+        "empty-wallet",
+        "resource_exhausted",
+        r"insufficient (funds|balance) for (gas|transfer|intrinsic|rent)"
+        r"|(exceeds the|sender) balance (of the account|<)"
+        r"|sender doesn't have enough funds",
+        "insufficient funds for gas * price + value",
+        remedy="Fund the wallet that sends the transaction.",
     ),
     Rule(
         "no-such-program",
@@ -45,54 +49,65 @@ RULES = (
         r"|^\S*sh: (\d+: )?\S+: not found"
         r"|env: \S+ no such file"
         r"|spawn(sync)? \S+ enoent"
-        r"|executable (file )?not found"
-        r"|not found or (is )?not executable"
         r"|not recognized as (an internal|the name)"
         r"|no module named"
         r"|cannot find (module|package ')"
-        r"|error while loading shared librar"
         r"|cannot open shared object"
         r"|exec format error"
         r"|bad interpreter"
         r"|glibc(xx)?_[\d.]+' not found"
         r"|could not select device driver"
-        r"|linker \S+ not found"
         r"|invalid runtime name"
         r"|sandbox was required"
         r"|landlock was not able"
-        r"|unable to locate executable"
-        r"|cannot execute binary file"
-        r"|executable doesn't exist"
-        r"|^g?make(\[\d+\])?: [\w+.-]+: no such file"
+        r"|(cannot|could not) execute (binary file|external process)"
+        r"|(^g?make(\[\d+\])?: [\w+.-]+|/bin/[\w+.-]+|command \S+ failed): no such file"
         r"|missing (optional|native) dependency"
-        r"|no (cuda|nvidia) (gpus?|driver|devices?)\b"
-        r"|no cuda-capable device"
+        r"|no (cuda|nvidia)(-capable)? (gpus?|driver|devices?)\b"
         r"|bwrap: .{0,60}namespace",
         "sh: jq: command not found",
+    ),
+    Rule(
+        "no-container-engine",
+        "missing_capability",
+        r"(cannot|failed to) connect to (the docker (daemon|api)|podman)"
+        r"|docker (daemon|desktop) (is not )?running"
+        r"|error during connect: .{0,200}pipe/docker",
+        "Cannot connect to the Docker daemon",
+        remedy="Start the container engine.",
+    ),
+    Rule(
+        "client-too-old",
+        "missing_capability",
+        r"(client|cli|version)( \S+){0,2} is too old"
+        r"|older than the minimum version"
+        r"|(upgrade|update) (your|the) cli(ent)?\b"
+        r"|requires a newer version",
+        "client version 1.40 is too old",
+        remedy="Upgrade the client.",
     ),
     Rule(
         "bad-settings",
         "invalid_configuration",
         r"error (loading|parsing|reading|in) \S*(config|settings)"
         r"|toml parse error"
-        r"|(invalid|malformed|bad) (\w+ )?config(uration)?\b"
-        r"|(invalid|malformed) (\w+ )?settings\b"
-        r"|config(uration)? (file )?(\S+ ){0,2}is (invalid|not valid|corrupt)"
-        r"|fix the configuration"
-        r"|model provider \S+ not found"
-        r"|data policy"
+        r"|fix the (configuration|environment variable)"
+        r"|(matching|and) (your )?data policy"
         r"|config(uration)? validation failed"
-        r"|(could not|failed to) (read|load|parse) (\w+ ){0,2}config"
+        r"|(could not|failed to) (read|load|parse|detect) (\w+ ){0,2}config"
         r"|settings (file|document) (exceeds|could not be)"
-        r"|fix the environment variable"
         r"|failed to initialize provider"
-        r"|older than the minimum version"
-        r"|config(uration)? (file|profile)( \S+)? (not|could not be) found"
-        r"|(config|settings)\S* contains invalid"
-        r"|no (\w+ )?provider (is )?configured"
-        r"|no configuration has been provided"
-        r"|invalid (base|proxy|endpoint)[ _]url",
+        r"|no (\w+ )?providers? (is )?configured",
         "Error loading config.toml",
+    ),
+    Rule(
+        "server-not-set-up",
+        "invalid_configuration",
+        r"requires --[\w-]+ (and --[\w-]+ to be set|flag)"
+        r"|(start|restart|launch) (it|the server) with \W?--"
+        r"|chat template is (no longer allowed|not set)",
+        "tools param requires --jinja flag",
+        remedy="Start the server with the options that the error names.",
     ),
     Rule(
         "unfit-workplace",
@@ -102,15 +117,19 @@ RULES = (
         r"|launched inside another"
         r"|cannot be used with root"
         r"|please tell me who you are"
+        r"|(author|committer) identity unknown"
         r"|workspace (not trusted|trust required)"
         r"|externally-managed-environment"
         r"|host key verification failed"
+        r"|unprotected private key file"
+        r"|no matching (host key|key exchange)"
+        r"|no default toolchain"
         r"|current (working )?directory (no longer exists|was deleted)",
         "Not inside a trusted directory",
     ),
 )
 
-GENERIC = (
+LOOSE = (
     Rule(
         "not-installed",
         "missing_capability",
@@ -119,32 +138,33 @@ GENERIC = (
         r"|please install"
         r"|need to: pip install"
         r"|requires git-bash"
-        r"|could not find \S+ on path"
+        r"|could not find \S+ (in|on) path"
         r"|is required,? but (it )?(was|is) not (found|available)"
         r"|\d\S* or (higher|newer|later|greater|above) is required"
         r"|requires (\w\S* ){1,2}v?\d\S* or (higher|newer|later|greater|above)"
-        r"|requires a different python"
+        r"|requires (a different python|rustc \d)"
+        r"|engine \S+ is incompatible"
+        r"|no matching manifest for"
         r"|unsupported (platform|architecture|operating system)",
         "ripgrep is not installed",
     ),
     Rule(
         "setting-needed",
         "invalid_configuration",
-        r"environment variable (\S+ )?(is )?(not set|required|missing|must be set)"
+        r"environment variable (\S+ )?(is required|must be set)"
         r"|must (specify|set) (a region|.{0,80}environment variable)"
-        r"|missing environment variable"
         r"|requires setting the"
         r"|(^|: )config(uration)? error\b"
         r"|(^|: )[a-z]+([_-][a-z]+)+ is not set\b"
-        r"|(^|: )invalid url\b"
+        r"|(^|: )invalid (url|recipe|manifest|workflow)\b"
         r"|cannot be parsed as a url"
         r"|(^|: )[a-z]+(_[a-z]+){2,} must be",
-        "environment variable REGION is not set",
+        "environment variable REGION is required",
     ),
     Rule(
-        "shell-says-killed",
+        "short-of-resources",
         "resource_exhausted",
-        r"(^|\d )killed( |$)(?!by)",
+        r"insufficient system resources|(^|\d )killed( |$)(?!by)",
         "run.sh: line 2: 412 Killed python train.py",
     ),
 )

@@ -6,8 +6,15 @@ A model can write any of these words, so in result text they count only at the s
 from ..._model.values import Rule
 
 # A line that opens like this is the tool's, and every table may read the rest of it.
-CLOSING_ERROR = r"(failed to authenticate\. )?api error\b|(unexpected error: )?litellm\.\w+:"
-OPENERS = rf"{CLOSING_ERROR}|error( during \w+)?: |failed to authenticate[.:] "
+CLOSING_ERROR = (
+    r"(failed to authenticate\. |\[)?api error\b|(unexpected error: )?litellm\.\w+:"
+    r"|(llm provider|network|unknown) error: |ran into this error( trying to \w+)?: "
+    r"|error code: [45]\d\d\b|\{\"status\": ?\"error\"|connection error\.$|request timed out\.$"
+)
+OPENERS = (
+    rf"{CLOSING_ERROR}|error( during \w+)?: |failed to authenticate[.:] "
+    r"|(provider|connection|request|execution) (error|failed): "
+)
 
 # These shapes are the tool's only where they are the whole result. A model that quotes one of
 # them introduces it first, so the head of the message may not read like narration.
@@ -45,7 +52,12 @@ PROSE = (
         r"|^(?!.{0,30}(rate|context|turn|token) limit)([\w.-]+ ){1,3}limit reached [·∙]"
         rf"|credit balance is too low{_END}"
         rf"|^spend limit reached{_END}"
-        r"|^insufficient credits with",
+        r"|^insufficient credits with"
+        r"|^please add credits to your account, then"
+        rf"|^your seat type doesn't include (\w+ )?usage( credits)?{_END}"
+        r"|^your ([\w']+ )?usage (allocation has been disabled by|limit is set to \$)"
+        rf"|^your (org|workspace) is out of (usage|credits){_END}"
+        rf"|^[\w.]+( [\w.]+){{0,3}} requires usage credits{_END}",
         "5-hour limit reached ∙ resets 3pm",
     ),
     Rule(
@@ -60,7 +72,9 @@ PROSE = (
     Rule(
         "scope-missing",
         "permission_denied",
-        r"oauth token does not meet scope requirement",
+        r"oauth token does not meet scope requirement"
+        rf"|^this service is disabled for your org{_END}"
+        rf"|^[\w ]{{3,30}} disabled by your organization's policy{_END}",
         "OAuth token does not meet scope requirement: user:inference",
     ),
     Rule(
@@ -79,6 +93,7 @@ PROSE = (
         rf"|(request|image|pdf)( was| is)? too large{_END}"
         r"|input is too long for requested model"
         r"|unable to resize image"
+        rf"|^autocompact is thrashing{_END}"
         r"|an image in the conversation exceeds"
         r"|model \S+ has hit a token limit!",
         "Prompt is too long",
@@ -86,9 +101,10 @@ PROSE = (
     Rule(
         "reflections-spent",
         "run_limit_reached",
-        r"only \d+ reflections allowed, stopping",
+        r"only \d+ reflections allowed, stopping|^max number of steps reached: \d",
         "Only 3 reflections allowed, stopping.",
     ),
+    Rule("no-model-set", "invalid_configuration", r"^llm not set$", "LLM not set"),
     Rule(
         "high-load",
         "overloaded",
@@ -102,6 +118,7 @@ PROSE = (
         r"^unable to connect to (api|anthropic)"
         r"|^couldn't connect through your proxy"
         r"|^connection (refused|error|dropped|lost)( —|\.?$)"
+        r"|^peer closed connection without sending"
         r"|^ssl certificate error \(",
         "Unable to connect to API (ECONNRESET)",
     ),

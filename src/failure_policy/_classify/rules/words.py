@@ -1,0 +1,147 @@
+"""The vocabulary: what an error can be about, what can be wrong with it, and what each pair means.
+
+A hyphen joins two words that count as one.
+"""
+
+SUBJECTS = {
+    "credential": """
+        key keys apikey token credential credentials password jwt login signin auth authentication
+        oauth
+    """,
+    "account": "account organization organisation org workspace membership license licence user",
+    "plan": "plan subscription trial free-tier usage spend spending billing allocation",
+    "credit": """
+        quota quotas credit credits balance budget allowance funds points message-limit daily
+        weekly monthly
+    """,
+    "rate": """
+        rate requests calls concurrency concurrent throughput frequency rpm tpm rps qps
+        request-limit request-count
+    """,
+    "access": "access permission permissions scope scopes privilege privileges entitlement",
+    "place": "region country countries location territory ip",
+    "model": "model models modelcode modelid deployment",
+    "input": """
+        prompt input inputs context tokens request payload body entity message messages content
+        conversation history text string image images media pdf file files document diff length
+        size dimensions range ranges blocks batch results logs query response output token-limit
+        token-count model-output model-response
+    """,
+    "argument": """
+        argument arguments parameter parameters param params field fields flag option property
+        setting max-tokens maximum-tokens completion-tokens
+    """,
+    "session": "session thread",
+    "run": """
+        turn turns step steps iteration iterations reflections tool-calls tool-use output-token
+        compaction thread-limit mistake-limit
+    """,
+    "time": "time timeout deadline duration",
+    "retries": "retries retry attempts redirects recursion stack depth",
+    "memory": "memory ram vram heap disk space storage inodes descriptors",
+    "program": """
+        executable binary program interpreter compiler linker toolchain driver daemon browser
+        component shared-library
+    """,
+    "client": "client version cli",
+    "setting": """
+        config configuration settings environment-variable env-var proxy base-url model-provider
+    """,
+    "connection": """
+        connection socket websocket stream network tunnel transport transfer pipe host
+        writableiterable
+    """,
+    "service": """
+        server servers service backend backends upstream engine provider system runner worker
+        workers queue capacity txpool mempool
+    """,
+}
+
+STATES = {
+    "invalid": """
+        invalid incorrect wrong bad malformed illegal corrupt corrupted unknown unrecognized
+        unrecognised not-valid not-recognized not-recognised
+    """,
+    "missing": """
+        no missing not-found not-exist not-exists not-set not-provided not-configured
+        not-installed not-loaded not-running not-find not-locate not-deployed unloaded
+    """,
+    "unsupported": "unsupported not-supported not-enabled not-activated",
+    "unavailable": "unavailable not-available offline down",
+    "ended": """
+        expired revoked disabled deactivated suspended banned inactive not-active frozen deleted
+        archived lapsed cancelled canceled deprecated decommissioned retired discontinued
+        no-longer
+    """,
+    "exceeded": """
+        exceed exceeds exceeded exceeding reached surpassed overflow overflows overflowed
+        oversized too-long too-large too-big too-wide too-many too-much too-high longer-than
+        larger-than
+    """,
+    "spent": "exhausted depleted insufficient used-up not-enough too-low out-of run-out ran-out",
+    "denied": """
+        denied forbidden restricted blocked not-allowed not-permitted not-authorized not-granted
+    """,
+    "flagged": """
+        flagged filtered moderated censored sensitive unsafe harmful inappropriate prohibited
+        violates violated violating high-risk
+    """,
+    "busy": """
+        busy overloaded full saturated congested unhealthy degraded temporarily-unavailable
+        not-ready
+    """,
+    "stopped": "terminated closed died crashed killed exited",
+    "cut": "reset lost dropped aborted broken interrupted refused unreachable",
+    "old": "outdated too-old obsolete",
+}
+
+# Each entry is a subject and the states in which it means that kind.
+PAIRS = {
+    "not_authenticated": ("credential invalid missing ended", "account ended stopped"),
+    "quota_exhausted": ("plan exceeded spent ended", "credit exceeded spent missing ended"),
+    "rate_limited": ("rate exceeded spent",),
+    "permission_denied": ("access denied missing spent", "place denied unsupported"),
+    "model_unavailable": ("model invalid missing unsupported unavailable ended denied",),
+    "request_too_large": ("input exceeded busy",),
+    "safety_refusal": ("input flagged",),
+    "run_limit_reached": ("run exceeded spent",),
+    "missing_capability": ("program missing unavailable old", "client old"),
+    "invalid_configuration": ("setting invalid missing",),
+    "resource_exhausted": ("memory exceeded spent busy",),
+    "malformed_call": ("argument invalid missing unsupported exceeded", "session missing"),
+    "timed_out": ("time exceeded",),
+    "transport": ("connection cut stopped unavailable",),
+    "overloaded": ("service busy unavailable spent exceeded", "model busy"),
+    "server_error": ("service stopped", "model stopped"),
+    # "Max retries exceeded with url" says nothing of a request's size.
+    "unknown_error": ("retries exceeded spent",),
+}
+
+# Any program can print these subjects of its own host. The others mean something only in what a
+# service said: a web framework has models too, and a parser has tokens.
+HOST_SUBJECTS = "access argument memory program client setting connection time retries"
+
+# These describe the noun after them, unless a form of "to be" ties them to the one before:
+# "the model returned invalid JSON" says nothing against the model.
+ADJECTIVES = """
+    no invalid incorrect wrong bad malformed illegal unknown unrecognized unrecognised unsupported
+    missing full out-of not-find not-locate
+"""
+LINKS = "is are was were be been currently now"
+# A state does not reach past these to a later subject: "not supported with this model".
+BARRIERS = "for with by on in at to from of when because while or and but is are was :"
+
+# One of these inside an unknown code makes it a generic code of that kind. The first listed wins.
+CODE_WORDS = {
+    "rate_limited": "throttling throttled ratelimit ratelimited rate-limit rate-limited",
+    "safety_refusal": "moderation safety guardrail policy-violation content-filter content-policy",
+    "timed_out": "timeout timed-out",
+    "overloaded": "overloaded",
+    "not_authenticated": "authentication unauthenticated unauthorized",
+    "permission_denied": "forbidden not-allowed",
+    "transport": "connection unreachable",
+    "malformed_call": """
+        invalid-image invalid-file invalid-prompt invalid-input invalid-value invalid-type
+        unsupported unprocessable validation
+    """,
+}
