@@ -96,6 +96,7 @@ def failed_runs(error):
         {"type": "run_result", "finishReason": "error", "text": "Invalid API key"},
     )
     boxed = textwrap.indent(wrapped(f"Agent processing failed: retry error: {message}"), "  ")
+    echo = "TurnBegin(\n    user_input='Review it.'\n)\n" + "StepBegin(n=1)\n" * 6
     return {
         "aider": ("aider", "text", 0, BANNER + retried, ""),
         "aider, second turn": ("aider", "text", 0, f"{BANNER}Add a.py.{TOKENS}{retried}", ""),
@@ -117,6 +118,16 @@ def failed_runs(error):
             '  payload_summary: {"model":"m-1"}\n',
         ),
         "exit 0 and no answer": ("agent", "text", 0, "", f"> code · m-1\nError: {message}\n"),
+        "an SDK's error on stdout": (
+            *("agent", "text", 75, echo + wrapped(f"Error code: {status} - {body}")),
+            "\nTo resume this session: kimi -r 1\n",
+        ),
+        "an error and advice on stdout": (
+            *("agent", "text", 1),
+            f"{echo}Ran into this error: Request failed: {message}\n\nPlease retry if you think "
+            "this is a transient or recoverable error.\n",
+            "",
+        ),
     }
 
 
