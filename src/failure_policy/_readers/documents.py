@@ -26,7 +26,7 @@ _FAILED_STOPS = {
     "malformed_call": "missing_thought_signature",
     "overloaded": "insufficient_system_resource",
     "timed_out": "timeout server_timeout reasoning_deadline_exceeded",
-    "server_error": "network_error",
+    "transport": "network_error",
     "unknown_error": """
         error abort other image_other no_image malformed_function_call unexpected_tool_call
         malformed_response malformed_model_output malformed_tool_use schema_enforcement_failed
