@@ -27,6 +27,10 @@ class Connection(Generic[C]):
         with _forking:
             _every.add(self)
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open)
+
     def __enter__(self) -> C:
         self._lock.acquire()
         try:

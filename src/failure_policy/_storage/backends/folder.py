@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +15,8 @@ from filelock import FileLock
 
 from ..._model.errors import RecordError, StoreError
 from ..protocol import ShippedStore, key_bytes, new_token
+from . import LOCK_SECONDS
 
-_LOCK_SECONDS = 5
 _KEY = rb'"key":\s*("(?:[^"\\]|\\.)*")'
 # The data stands verbatim between "record": and the last brace, so any bytes survive.
 _FILE = re.compile(
@@ -39,28 +41,26 @@ class FolderStore(ShippedStore):
         return found[3], found[2].decode()
 
     def keys(self, prefix: str = "") -> list[str]:
-        keys = []
-        for path in self._folder.glob("*.json"):
-            with suppress(FileNotFoundError, ValueError):  # purged meanwhile, or not a record
-                # Only the opening is needed, so a truncated record is still listed.
-                if found := re.search(_KEY, path.read_bytes()):
-                    keys.append(json.loads(found[1]))
-        return sorted(key for key in set(keys) if key.startswith(prefix))
+        try:
+            keys = {_key_in(path) for path in self._folder.iterdir() if path.suffix == ".json"}
+        except FileNotFoundError:
+            return []
+        except OSError as error:  # a folder that cannot be read is not an empty one
+            raise StoreError(str(error)) from None
+        return sorted(key for key in keys if key is not None and key.startswith(prefix))
 
     def _replace(self, key: str, token: str | None, data: bytes | None) -> bool:
         try:
-            if not self._folder.is_dir():
-                self._folder.mkdir(parents=True, exist_ok=True)
-                _sync(self._folder.parent)
+            _make_folder(self._folder)
             # A new lock each time, so that none is shared between threads or across a fork.
-            with FileLock(self._folder / ".lock").acquire(_LOCK_SECONDS, poll_interval=0.002):
+            with FileLock(self._folder / ".lock").acquire(LOCK_SECONDS, poll_interval=0.01):
                 if (self.load(key) or (b"", None))[1] != token:
                     return False
                 if data is None:
                     self._path(key).unlink()
                 else:
                     self._write(key, data)
-                _sync(self._folder)
+                _sync_folder(self._folder)
                 return True
         except OSError as error:
             raise StoreError(str(error)) from None
@@ -71,7 +71,7 @@ class FolderStore(ShippedStore):
         with draft.open("wb") as file:
             file.write(opening.encode() + data + b"}\n")
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         draft.replace(self._path(key))
 
     def _path(self, key: str) -> Path:
@@ -80,10 +80,39 @@ class FolderStore(ShippedStore):
         return self._folder / f"{words}-{hashlib.sha256(key_bytes(key)).hexdigest()[:32]}.json"
 
 
-def _sync(folder: Path) -> None:
+def _key_in(path: Path) -> str | None:
+    # It may have been purged meanwhile, or be no record at all.
+    with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+        # Only the opening is needed, so a truncated record is still listed.
+        if found := re.search(_KEY, path.read_bytes()):
+            return str(json.loads(found[1]))
+    return None
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        if folder.parent != folder:
+            _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
     if os.name == "posix":  # Windows cannot open a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, fsync leaves the data in the drive's cache
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # as on a share
+                raise
