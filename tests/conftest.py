@@ -1,6 +1,8 @@
 import os
 import sys
 import threading
+from contextlib import ExitStack
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -45,22 +47,18 @@ def store():
 @pytest.fixture(scope="session")
 def running():
     """Starts each kind of server once, on first use."""
-    started = {}
 
+    @cache
     def server(name):
-        if name not in started:
-            if absent := servers.KINDS[name].absent():
-                (pytest.fail if os.environ.get("REQUIRE_SERVERS") else pytest.skip)(absent)
-            started[name] = servers.KINDS[name]()
-            started[name].start()
-        return started[name]
+        servers.require(*servers.KINDS[name].programs())
+        return started.enter_context(servers.KINDS[name]())
 
-    yield server
-    for each in started.values():
-        each.remove()
+    with ExitStack() as started:
+        yield server
 
 
-SERVERS = [pytest.param(name, marks=pytest.mark.server) for name in servers.KINDS]
+# PgBouncer, Sentinel and Cluster have tests of their own, to keep the others quick.
+SERVERS = [pytest.param(name, marks=pytest.mark.server) for name in ("redis", "postgresql")]
 
 
 @pytest.fixture(params=SERVERS)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from ..._model.errors import StoreError
-from ..protocol import SERVER_SECONDS, ShippedStore, key_bytes, key_text, new_token
+from ..protocol import ShippedStore, key_bytes, key_text, new_token
+from .redis_clients import RedisAddress, disconnect
 
 _SWAP = """
     if (redis.call('HGET', KEYS[1], 'token') or '') ~= ARGV[1] then return 0 end
@@ -18,49 +19,66 @@ _SWAP = """
     else redis.call('DEL', KEYS[1]) end
     return 1
 """
+# These are scripts so that a cluster sends them to the node that holds a given key.
+_TIME = "return redis.call('TIME')"
+_MEMORY_INFO = "return redis.call('INFO', 'memory')"
 
 
 class RedisStore(ShippedStore):
     def __init__(self, url: str, namespace: str) -> None:
         self._prefix = f"{namespace}:".encode()
-        try:
-            self._client = redis.Redis.from_url(
-                url,
-                socket_timeout=SERVER_SECONDS,
-                socket_connect_timeout=SERVER_SECONDS,
-                retry=Retry(NoBackoff(), 0),  # the update loop decides what to repeat
-            )
-        except ValueError:
-            raise ValueError("not a Redis URL; percent-encode any password") from None
+        self._address = RedisAddress.from_url(url)
+        self._client: Any = None
 
     def load(self, key: str) -> tuple[bytes, str] | None:
-        data, token = self._call("HMGET", self._prefix + key_bytes(key), "data", "token")
-        return None if data is None and token is None else (data or b"", (token or b"").decode())
+        name = self._prefix + key_bytes(key)
+        with self._connected() as client:
+            data, token = client.hmget(name, ["data", "token"])
+            if data is None and token is None:
+                _refuse_eviction(client, name)  # the policy can change while the server runs
+                return None
+        return data or b"", (token or b"").decode()
 
     def keys(self, prefix: str = "") -> list[str]:
-        keys: set[str] = set()
-        cursor = None
-        while cursor != 0:
-            cursor, names = self._call(
-                "SCAN", cursor or 0, "MATCH", self._prefix + b"*", "COUNT", 1000
-            )
-            keys.update(key_text(name.removeprefix(self._prefix)) for name in names)
+        with self._connected() as client:
+            names = set(client.scan_iter(match=self._prefix + b"*", count=1000))
+        keys = (key_text(name.removeprefix(self._prefix)) for name in names)
         return sorted(key for key in keys if key.startswith(prefix))
 
     def now(self) -> datetime:
-        seconds, microseconds = self._call("TIME")
+        with self._connected() as client:
+            seconds, microseconds = map(int, client.eval(_TIME, 1, self._prefix))
         return datetime.fromtimestamp(seconds + microseconds / 1e6, timezone.utc)
 
     def close(self) -> None:
-        self._client.close()
+        if client := self._client:
+            disconnect(client)
 
     def _replace(self, key: str, token: str | None, data: bytes | None) -> bool:
         new = () if data is None else (new_token(), data)
-        return bool(self._call("EVAL", _SWAP, 1, self._prefix + key_bytes(key), token or "", *new))
+        with self._connected() as client:
+            return bool(client.eval(_SWAP, 1, self._prefix + key_bytes(key), token or "", *new))
 
-    def _call(self, *command: object) -> Any:
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
         try:
-            return self._client.execute_command(*command)  # type: ignore[no-untyped-call]
-        except redis.RedisError as error:
+            if not (client := self._client):
+                client = self._address.connect()
+                _refuse_eviction(client, self._prefix)
+                self._client = client
+            yield client
+        except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
+            self.close()  # after a failover, the open connections lead to a replica
+            if isinstance(error, redis.exceptions.RedisClusterException):
+                self._client = None  # every node may have moved, so start again from the URL
             # The driver's words can quote a password that was mistaken for a host or a command.
             raise StoreError(f"Redis: {type(error).__name__}") from None
+
+
+def _refuse_eviction(client: Any, name: bytes) -> None:
+    """An evicted allowance would be granted again. The volatile policies spare keys like ours."""
+    with suppress(redis.ResponseError):  # this user may not read the policy
+        if b"maxmemory_policy:allkeys" in client.eval(_MEMORY_INFO, 1, name):
+            raise StoreError(
+                "Redis may evict records: set its maxmemory-policy to noeviction, not allkeys-*"
+            )
