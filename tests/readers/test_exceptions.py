@@ -233,7 +233,7 @@ def test_a_missing_module_is_named():
 
 
 @pytest.mark.parametrize(
-    "bug", [KeyError("k"), AttributeError(), TypeError(), FileNotFoundError(errno.ENOENT, "")]
+    "bug", [KeyError("k"), AttributeError(), ValueError(), FileNotFoundError(errno.ENOENT, "")]
 )
 def test_a_bug_in_an_except_block_is_still_a_bug(bug):
     bug.__context__ = PaymentRequired()

@@ -12,8 +12,16 @@ from .exception_classes import attribute, class_names, describe, package_of, rea
 from .frameworks import read_claude_result, read_failed_process, read_response
 
 _LONGEST_CHAIN = 10  # a chain can be a loop
-# Nobody raises these to wrap another error: in an `except` block they are slips of their own.
-_BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
+# In an `except` block these are mistakes of their own, not wrappers of the error being handled.
+_BUGS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    TypeError,
+    ValueError,
+)
 # The modules in which agent frameworks call a tool.
 _TOOL_CALLERS = {"pydantic_ai._function_schema", "agents.tool", "langchain_core.tools.base"}
 
