@@ -34,7 +34,8 @@ def kinds() -> str:
 
 def wordings() -> str:
     phrases = {
-        "Known messages": built_in.KNOWN,
+        "Known messages": [rule for rule in built_in.KNOWN if rule not in built_in.PROSE],
+        "Messages that are also read in result text": built_in.PROSE,
         "Loose phrases": built_in.LOOSE,
         "Wrappers": built_in.WRAPPERS,
         "Closing lines": built_in.TRAILERS,

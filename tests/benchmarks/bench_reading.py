@@ -17,7 +17,7 @@ def http(errors=ERRORS):
 
         return ratio(ours, lambda: json.loads(body), 100)
 
-    yield "HTTP error / json.loads, median", statistics.median(one(*e) for e in errors), 30
+    yield "HTTP error / json.loads, median", statistics.median(one(*e) for e in errors), 20
 
 
 def stream():
@@ -47,4 +47,24 @@ def stream():
         tracemalloc.stop()
 
 
-BENCHMARKS = [http, stream]
+# Each would make some pattern start again at every character, were its repetitions unbounded.
+AWKWARD = (
+    "a", "A", "5", " ", "_a", "a.", "a/", "Error", "api_key", "model ", "resets ", "expected ",
+    "retry in 1s ", "failed ", "{", "\u0130", "limit 1", "sh: ", "no ",
+)  # fmt: skip
+
+
+def linear():
+    def growth(unit, stream, opening):
+        def run(size):
+            text = {stream: opening + unit * (size // len(unit))}
+            return lambda: fp.classify(fp.read_process("agent", exit_code=1, **text), now=NOW)
+
+        return ratio(run(16_000), run(2000), repeats=3)
+
+    places = (("stderr", ""), ("stderr", "Rate limit exceeded "), ("stdout", "API Error: 400 "))
+    worst = max(growth(unit, *place) for unit in AWKWARD for place in places)
+    yield "8 times the awkward text / its time, worst", worst, 20  # a square would give 64
+
+
+BENCHMARKS = [http, stream, linear]

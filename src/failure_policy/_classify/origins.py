@@ -18,6 +18,16 @@ _ABOUT_CODE = (
     r"|\b[Rr]evert(?:ed)?(?::| with)"  # a contract's author chooses its reason
     r"|\A[-+?] |^ {0,200}[~^]+$|^ {0,8}(?:--> |\d+ +\| |[●✕] \S.{0,200} \u203a )"
 )
+_ABOUT_A_VALUE = (
+    r"(?<!you )(?:must|should) be (?:an? |one of|between|greater|less|positive|at (?:least|most))"
+    r"|invalid (?:value|type) for"
+)
+
+
+def rejects_a_value(wording: str, status: int | None) -> bool:
+    """Whether a message validates a field, which may well be named "daily limit" or "token"."""
+    possible = status in (None, 400, 422) and (" be " in wording or " for" in wording)
+    return possible and bool(re.search(_ABOUT_A_VALUE, wording))
 
 
 def raised_inside(text: str) -> bool:

@@ -12,7 +12,7 @@ from .._model.policy import REVIEW, Policy
 from .._model.values import Evidence, Failure, Origin, Rule, require_aware
 from .._readers.envelope import Envelope
 from .._readers.streams import head, plain
-from . import matching
+from . import by_code, matching
 from .diagnoses import from_result, from_stderr
 from .missing import missing_name
 from .origins import about_code, raised_inside
@@ -130,7 +130,7 @@ def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
     """Everything that may be read, the tool's last word first."""
     result = _tool_line(evidence, policy) if evidence.result else None
     status = evidence.status if (evidence.status or 0) >= 400 else None
-    if evidence.message or status or matching.by_specific_code(evidence.codes):
+    if evidence.message or status or by_code.specific(evidence.codes):
         own = _opened(plain(head(evidence.message))) if evidence.message else result or _NOTHING
         yield _Diagnosis(
             own.text,

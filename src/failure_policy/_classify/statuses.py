@@ -29,7 +29,7 @@ _REASONS = (
 )
 _MARKED = (
     r"(?i:(?<!exit )(?<!expected )status(?:[ _]?code)?|unexpected status|\bhttp(?:/[\d.]{1,3}|"
-    r" ?error)?|api[ _]error\]?|returned(?: error)?|responded with|error code|response code"
+    r" ?error)?|api[ _]?error\]?|returned(?: error)?|responded with|error code|response code"
     r"|request rejected|\(code|\"code\"|'code')"
     r"[\"']?[ :=(]{1,3}[\"']?([45]\d\d)\b(?![:./]\d)"
     rf"|\b([45]\d\d):? \(?(?:{_REASONS})"

@@ -13,6 +13,7 @@ from .rules import words as tables
 _LONGEST = 2000  # characters read; an error states its cause first
 _REACH_BACK, _REACH_ON = 7, 5  # words from a state to its subject
 _CLAUSE_END = "."
+_PUNCTUATION = "()[]{}.,;:!?·—-"
 _PLAIN_WORDS = re.compile(r"[a-z]+(?:[_-][a-z]+)*")
 _WORDS_IN_CODE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -59,13 +60,15 @@ def _code_words(code: str) -> list[str]:
 def _words(text: str) -> list[str]:
     """A quoted name, a number or a path stays one word, which the vocabulary does not know."""
     words = []
-    for chunk in text.replace("n't ", " not ").replace("cannot ", "can not ").split():
+    for negation in ("n't ", "cannot ", "unable to "):
+        text = text.replace(negation, " not ")
+    for chunk in text.split():
         if chunk.isalpha():
             words.append(chunk)
             continue
-        bare = chunk.strip("()[].,;:!?·—-").removesuffix("'s")
-        if bare.count('"') == 1:  # the edge of a quoted sentence
-            bare = bare.strip('".')
+        bare = chunk.strip(_PUNCTUATION).removesuffix("'s")
+        if bare.count('"') + bare.count("'") == 1:  # the edge of a quoted sentence
+            bare = bare.strip(_PUNCTUATION + "\"'")
         elif bare.startswith("models/"):  # how Google names a model
             bare = "model"
         words += bare.replace("_", "-").split("-") if _PLAIN_WORDS.fullmatch(bare) else [bare]
@@ -81,7 +84,7 @@ def _joined(words: list[str]) -> list[str]:
     for word in words:
         if term := _TWO_WORDS.get((previous, word)):
             terms[-1], previous = term, ""
-        elif (previous, word) != ("not", "be"):  # "could not be found"
+        elif previous != "not" or word not in ("be", "been", "have", "yet"):  # "could not be found"
             terms.append(previous := word)
     return terms
 

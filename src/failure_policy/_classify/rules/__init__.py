@@ -20,7 +20,7 @@ KNOWN = (
     *limits.KNOWN,
     *services.KNOWN,
     *accounts.KNOWN,
-    *PROSE,
+    *(rule for rule in PROSE if rule.kind.names_cause),
 )
 # Phrases that count only where the status allows their kind.
 LOOSE = (*requests.LOOSE, *limits.LOOSE, *services.LOOSE, *accounts.LOOSE, *hosts.LOOSE)
@@ -29,7 +29,7 @@ WRAPPERS = (*accounts.WRAPPERS, *services.WRAPPERS, *requests.WRAPPERS)
 # Lines that follow a better diagnosis, and count only where there is none.
 TRAILERS = (*services.TRAILERS, *requests.TRAILERS)
 
-ALL = (*KNOWN, *LOOSE, *WRAPPERS, *TRAILERS)
+ALL = tuple(dict.fromkeys((*KNOWN, *PROSE, *LOOSE, *WRAPPERS, *TRAILERS)))
 
 __all__ = [
     "ALL",

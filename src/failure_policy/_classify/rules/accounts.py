@@ -49,7 +49,7 @@ KNOWN = (
         r"|(not|n't) have access to"
         r"|not authorized to"
         r"|(?<!basic: )access (is )?denied(?! due to invalid)"
-        r"|not allowed to (access|push|use|perform|sample)"
+        r"|not (allowed|permitted) to (access|push|use|perform|sample|delete)"
         r"|is disabled for (this|your) (repository|account|org)"
         r"|organization (has disabled|must be verified)"
         r"|(disabled|blocked) by (your|an?|the) (org|admin|polic)"
@@ -160,7 +160,8 @@ LOOSE = (
     Rule(
         "rights-needed",
         "permission_denied",
-        r"must have (admin|push|write) (access|rights)"
+        r"(must have|needs?|requires) (admin|push|write) access"
+        r"|must have admin rights"
         r"|(needs?|requires) (admin|root) privileges"
         r"|managed settings (allow|block)"
         r"|operation not (allowed|permitted)"

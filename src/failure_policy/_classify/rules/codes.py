@@ -8,15 +8,14 @@ A code that is not listed is read by its words, so one such as `account_suspende
 SPECIFIC_CODES = {
     "not_authenticated": """
         invalid_api_key API_KEY_INVALID API_KEY_EXPIRED token_revoked token_expired
-        token_invalidated refresh_token_reused refresh_token_expired invalid_grant
-        ExpiredToken ExpiredTokenException UnrecognizedClientException InvalidSignatureException
+        token_invalidated refresh_token_reused refresh_token_expired invalid_grant ExpiredToken
+        ExpiredTokenException UnrecognizedClientException InvalidSignatureException
         InvalidClientTokenId InvalidAccessKeyId SignatureDoesNotMatch ACCESS_TOKEN_EXPIRED
-        CREDENTIALS_MISSING ProviderAuthError ENEEDAUTH EOTP
-        invalid_auth not_authed account_inactive
-        account_on_hold account_deactivated deactivated_workspace organization_restricted
-        AccountSuspendedError CONSUMER_SUSPENDED
-        org_disabled_credential cloud_credential_error token_not_found_in_db
-        gateway_signin_required org_signin_ended 1110 1112 1121 status_code:1004 status_code:2049
+        CREDENTIALS_MISSING ProviderAuthError ENEEDAUTH EOTP invalid_auth not_authed
+        account_inactive account_on_hold account_deactivated deactivated_workspace
+        organization_restricted AccountSuspendedError CONSUMER_SUSPENDED org_disabled_credential
+        cloud_credential_error token_not_found_in_db gateway_signin_required org_signin_ended 1110
+        1112 1121 status_code:1004 status_code:2049
     """,
     "quota_exhausted": """
         insufficient_quota credit_balance_exhausted usage_limit_reached budget_exceeded
@@ -41,23 +40,23 @@ SPECIFIC_CODES = {
         org_config_refused consumer_terms_review_in_terminal consumer_terms_accept_on_web 1220
     """,
     "model_unavailable": """
-        model_not_found model_decommissioned model_not_supported model_not_available
-        unknown_model invalid_model DeploymentNotFound ModelNotFoundError ModelNotOpen
-        ProviderModelNotFoundError dedicated_endpoint_not_running 1211 1311 status_code:2061
+        model_not_found model_decommissioned model_not_supported model_not_available unknown_model
+        invalid_model DeploymentNotFound ModelNotFoundError ModelNotOpen ProviderModelNotFoundError
+        dedicated_endpoint_not_running 1211 1311 status_code:2061
     """,
     "request_too_large": """
         context_length_exceeded request_too_large prompt_too_long string_above_max_length
         exceed_context_size_error model_max_prompt_tokens_exceeded tokens_limit_reached
         ContextOverflowError ContextWindowExceededError RequestOverDeploymentTpmError too_large
-        MAX_NODE_LIMIT_EXCEEDED max_tokens_per_request
-        blocking_limit rapid_refill_breaker E2BIG 1261
+        MAX_NODE_LIMIT_EXCEEDED max_tokens_per_request blocking_limit rapid_refill_breaker E2BIG
+        1261
     """,
     "safety_refusal": """
         refusal content_filter content_policy_violation ResponsibleAIPolicyViolation cyber_policy
         bio_policy misalignment_policy_violation image_content_policy_violation moderation_blocked
         data_inspection_failed sensitive_words_detected PROHIBITED_CONTENT censorship_blocked
-        ContentFilterError
-        ContentPolicyViolationError GuardrailRaisedException 1301 status_code:1026 status_code:1027
+        ContentFilterError ContentPolicyViolationError GuardrailRaisedException 1301
+        status_code:1026 status_code:1027
     """,
     "run_limit_reached": """
         error_max_turns error_max_budget_usd error_max_structured_output_retries
@@ -68,9 +67,8 @@ SPECIFIC_CODES = {
         shell_tool_missing sandbox_required_unavailable cli_version_too_old
     """,
     "invalid_configuration": """
-        FatalConfigError FatalUntrustedWorkspaceError bypass_root
-        org_pin_api_key_conflict provider_not_allowed temp_dir_unusable cwd_unavailable
-        sideload_flags_disabled
+        FatalConfigError FatalUntrustedWorkspaceError bypass_root org_pin_api_key_conflict
+        provider_not_allowed temp_dir_unusable cwd_unavailable sideload_flags_disabled
     """,
     "resource_exhausted": "ENOSPC ENOMEM EMFILE ENFILE EDQUOT MemoryError OutOfMemoryError",
     "timed_out": "request_timeout ModelTimeoutException status_code:1001",
@@ -109,17 +107,16 @@ GENERIC_CODES = {
         unknown_parameter unsupported_parameter UnsupportedParamsError FatalInputError EUSAGE
         image_too_small image_parse_error image_error empty_image_file failed_to_download_image
         image_download_failed image_not_found image_file_not_found resume_target_not_found
-        initialize_not_first status_code:1042 status_code:2013 -32700 -32600 -32601 -32602 -32004
-        -32006
+        initialize_not_first response_not_found precondition_failed status_code:1042
+        status_code:2013 -32700 -32600 -32601 -32602 -32004 -32006
     """,
     "timed_out": """
-        ETIMEDOUT ESOCKETTIMEDOUT DEADLINE_EXCEEDED timeout_error APITimeoutError
-        ReadTimeoutError UND_ERR_HEADERS_TIMEOUT UND_ERR_BODY_TIMEOUT UND_ERR_CONNECT_TIMEOUT
+        ETIMEDOUT ESOCKETTIMEDOUT DEADLINE_EXCEEDED timeout_error APITimeoutError ReadTimeoutError
+        UND_ERR_HEADERS_TIMEOUT UND_ERR_BODY_TIMEOUT UND_ERR_CONNECT_TIMEOUT
     """,
     "transport": """
-        ECONNREFUSED ECONNRESET ECONNABORTED ENOTFOUND EAI_AGAIN ENETUNREACH
-        network_error ENETDOWN EHOSTUNREACH EPIPE EPROTO UND_ERR_SOCKET ConnectionError
-        ConnectError stream_read_error
+        ECONNREFUSED ECONNRESET ECONNABORTED ENOTFOUND EAI_AGAIN ENETUNREACH network_error ENETDOWN
+        EHOSTUNREACH EPIPE EPROTO UND_ERR_SOCKET ConnectionError ConnectError stream_read_error
     """,
     "overloaded": "UNAVAILABLE ServiceUnavailableException ServiceUnavailableError -32002",
 }
@@ -148,6 +145,7 @@ STATUSES = {
     414: "request_too_large",
     415: "malformed_call",
     422: "malformed_call",
+    426: "missing_capability",
     429: "rate_limited",
     431: "request_too_large",
     451: "permission_denied",

@@ -52,7 +52,7 @@ KNOWN = (
         r"|not recognized as (an internal|the name)"
         r"|no module named"
         r"|cannot find (module|package ')"
-        r"|cannot open shared object"
+        r"|(cannot open|while loading) shared (object|librar)"
         r"|exec format error"
         r"|bad interpreter"
         r"|glibc(xx)?_[\d.]+' not found"
@@ -64,6 +64,7 @@ KNOWN = (
         r"|(^g?make(\[\d+\])?: [\w+.-]+|/bin/[\w+.-]+|command \S+ failed): no such file"
         r"|missing (optional|native) dependency"
         r"|no (cuda|nvidia)(-capable)? (gpus?|driver|devices?)\b"
+        r"|nvidia-container-cli: "
         r"|bwrap: .{0,60}namespace",
         "sh: jq: command not found",
     ),

@@ -42,9 +42,11 @@ KNOWN = (
         "plan-limit",
         "quota_exhausted",
         rf"usage (limits?|cap|quota|window) {_SPENT}"
-        r"|(hit|reached|exceeded|exhausted) (your|the|its) ([\w'-]+ ){0,3}usage (limit|cap|quota)"
+        r"|(hit|reached|exceeded|exhausted) (your|the|its|their) ([\w'-]+ ){0,3}usage"
+        r" (limit|cap|quota)"
         r"|out of ([\w-]+ ){0,2}(usage|credits?|quota|funds|messages|budget)\b"
-        r"|free (usage|tier|quota|credits?|trial) (\w+ ){0,4}(exceeded|exhausted|ended|expired)"
+        r"|free (usage|tier|quota|credits?|trial) (\w+ ){0,4}"
+        r"(exceeded|exhausted|ended|expired|discontinued)"
         r"|exhausted your (capacity|[\w ]{0,20}quota)"
         r"|(limit|quota|usage) .{0,30}billing (cycle|period)"
         r"|not included in your \w+ usage"
@@ -134,9 +136,10 @@ LOOSE = (
         "quota_exhausted",
         r"payment required"
         r"|(add|buy|purchase|requires paid) (more )?credits"
-        r"|check your (plan and )?billing"
+        r"|(check your (plan and )?|no active )billing"
         r"|(your|plan|plan's|today's|the set) (\w+ ){0,2}(usage|inference|model) limit"
-        r"|enough tokens left"
+        r"|(no|enough) (tokens|points) left"
+        r"|not have an active \w+ subscription"
         r"|剩余额度",
         "Add credits to continue",
     ),

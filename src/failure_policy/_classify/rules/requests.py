@@ -92,7 +92,7 @@ KNOWN = (
         "no-route-to-model",
         "model_unavailable",
         r"issue with the selected model"
-        r"|no endpoints found"
+        r"|no endpoints (found|available$)"
         r"|no allowed providers"
         r"|no available channel"
         r"|model\b.{0,60} reached (its|the) end of"
@@ -141,6 +141,7 @@ LOOSE = (
         r"|(failed|unable) to load (the )?model"
         r"|supported (api )?model names are"
         r"|non-serverless model"
+        r"|unknown provider for model"
         r"|requested entity was not found",
         "m-1 is not a valid model ID",
     ),

@@ -25,7 +25,8 @@ LOOSE = (
     Rule(
         "unavailable",
         "overloaded",
-        r"temporarily unable to (service|handle|process)"
+        r"service (is )?(temporarily |currently )?unavailable"
+        r"|temporarily unable to (service|handle|process)"
         r"|no (available|healthy) (\w+ )?(accounts?|servers?|backends?|nodes?|workers?|slots?)"
         r"|no auth available"
         r"|(under|down for|undergoing) maintenance",
@@ -95,6 +96,7 @@ LOOSE = (
         r"|empty reply from server"
         r"|server disconnected"
         r"|incomplete (chunked read|json segment)"
+        r"|payload is not completed"
         r"|response (stream )?(never arrived|was malformed)"
         r"|malformed response"
         r"|went to sleep"

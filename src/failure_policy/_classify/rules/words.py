@@ -5,14 +5,15 @@ A hyphen joins two words that count as one.
 
 SUBJECTS = {
     "credential": """
-        key keys apikey token credential credentials password jwt login signin auth authentication
-        oauth
+        api-key access-key apikey token credential credentials password jwt login signin auth
+        authentication oauth
     """,
+    "key": "key keys",  # a cache has keys too, but nobody revokes those
     "account": "account organization organisation org workspace membership license licence user",
     "plan": "plan subscription trial free-tier usage spend spending billing allocation",
     "credit": """
-        quota quotas credit credits balance budget allowance funds points message-limit daily
-        weekly monthly
+        quota quotas credit credits balance budget allowance funds points message-limit daily weekly
+        monthly
     """,
     "rate": """
         rate requests calls concurrency concurrent throughput frequency rpm tpm rps qps
@@ -23,15 +24,15 @@ SUBJECTS = {
     "model": "model models modelcode modelid deployment",
     "input": """
         prompt input inputs context tokens request payload body entity message messages content
-        conversation history text string image images media pdf file files document diff length
-        size dimensions range ranges blocks batch results logs query response output token-limit
-        token-count model-output model-response
+        conversation history text string image images media pdf file files document diff length size
+        bytes dimensions range ranges blocks batch result results logs query response output
+        token-limit token-count model-output model-response
     """,
     "argument": """
         argument arguments parameter parameters param params field fields flag option property
-        setting max-tokens maximum-tokens completion-tokens
+        setting page-token next-token csrf-token max-tokens maximum-tokens completion-tokens
     """,
-    "session": "session thread",
+    "session": "session thread previous-response",
     "run": """
         turn turns step steps iteration iterations reflections tool-calls tool-use output-token
         compaction thread-limit mistake-limit
@@ -41,8 +42,9 @@ SUBJECTS = {
     "memory": "memory ram vram heap disk space storage inodes descriptors",
     "program": """
         executable binary program interpreter compiler linker toolchain driver daemon browser
-        component shared-library
+        component
     """,
+    "endpoint": "endpoint",
     "client": "client version cli",
     "setting": """
         config configuration settings environment-variable env-var proxy base-url model-provider
@@ -63,19 +65,18 @@ STATES = {
         unrecognised not-valid not-recognized not-recognised
     """,
     "missing": """
-        no missing not-found not-exist not-exists not-set not-provided not-configured
+        no missing not-found not-exist not-exists not-set not-provided not-configured lacks
         not-installed not-loaded not-running not-find not-locate not-deployed unloaded
     """,
     "unsupported": "unsupported not-supported not-enabled not-activated",
-    "unavailable": "unavailable not-available offline down",
+    "unavailable": "unavailable not-available offline is-down not-accessible",
     "ended": """
         expired revoked disabled deactivated suspended banned inactive not-active frozen deleted
-        archived lapsed cancelled canceled deprecated decommissioned retired discontinued
-        no-longer
+        archived lapsed cancelled canceled deprecated decommissioned retired discontinued no-longer
     """,
     "exceeded": """
-        exceed exceeds exceeded exceeding reached surpassed overflow overflows overflowed
-        oversized too-long too-large too-big too-wide too-many too-much too-high longer-than
+        exceed exceeds exceeded exceeding reached surpassed overflow overflows overflowed oversized
+        too-long too-large too-big too-wide too-many too-much too-high over-the longer-than
         larger-than
     """,
     "spent": "exhausted depleted insufficient used-up not-enough too-low out-of run-out ran-out",
@@ -83,7 +84,7 @@ STATES = {
         denied forbidden restricted blocked not-allowed not-permitted not-authorized not-granted
     """,
     "flagged": """
-        flagged filtered moderated censored sensitive unsafe harmful inappropriate prohibited
+        flagged filtered moderated censored nsfw sensitive unsafe harmful inappropriate prohibited
         violates violated violating high-risk
     """,
     "busy": """
@@ -97,7 +98,11 @@ STATES = {
 
 # Each entry is a subject and the states in which it means that kind.
 PAIRS = {
-    "not_authenticated": ("credential invalid missing ended", "account ended stopped"),
+    "not_authenticated": (
+        "credential invalid missing ended",
+        "key ended denied",
+        "account ended stopped",
+    ),
     "quota_exhausted": ("plan exceeded spent ended", "credit exceeded spent missing ended"),
     "rate_limited": ("rate exceeded spent",),
     "permission_denied": ("access denied missing spent", "place denied unsupported"),
@@ -106,7 +111,7 @@ PAIRS = {
     "safety_refusal": ("input flagged",),
     "run_limit_reached": ("run exceeded spent",),
     "missing_capability": ("program missing unavailable old", "client old"),
-    "invalid_configuration": ("setting invalid missing",),
+    "invalid_configuration": ("setting invalid missing", "endpoint ended"),
     "resource_exhausted": ("memory exceeded spent busy",),
     "malformed_call": ("argument invalid missing unsupported exceeded", "session missing"),
     "timed_out": ("time exceeded",),
@@ -125,7 +130,7 @@ HOST_SUBJECTS = "access argument memory program client setting connection time r
 # "the model returned invalid JSON" says nothing against the model.
 ADJECTIVES = """
     no invalid incorrect wrong bad malformed illegal unknown unrecognized unrecognised unsupported
-    missing full out-of not-find not-locate
+    missing lacks full out-of not-find not-locate
 """
 LINKS = "is are was were be been currently now"
 # A state does not reach past these to a later subject: "not supported with this model".
@@ -133,6 +138,7 @@ BARRIERS = "for with by on in at to from of when because while or and but is are
 
 # One of these inside an unknown code makes it a generic code of that kind. The first listed wins.
 CODE_WORDS = {
+    "quota_exhausted": "spending-limit spend-limit usage-limit",
     "rate_limited": "throttling throttled ratelimit ratelimited rate-limit rate-limited",
     "safety_refusal": "moderation safety guardrail policy-violation content-filter content-policy",
     "timed_out": "timeout timed-out",
@@ -142,6 +148,6 @@ CODE_WORDS = {
     "transport": "connection unreachable",
     "malformed_call": """
         invalid-image invalid-file invalid-prompt invalid-input invalid-value invalid-type
-        unsupported unprocessable validation
+        invalid-base unsupported unprocessable validation
     """,
 }

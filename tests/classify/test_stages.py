@@ -1,0 +1,197 @@
+"""Which evidence outranks which, and how wordings that no rule knows are read."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import NOW, http, kind, later, read
+
+import failure_policy as fp
+from failure_policy._classify.rules import words
+
+
+def error(status, message="", code=None):
+    return http(status, {"error": {"message": message, "code": code}})
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "expected"),
+    [
+        (400, "The attached document exceeds what we accept", "request_too_large"),
+        (400, "Invalid params, the conversation is too long for us", "request_too_large"),
+        (422, "Your text was flagged", "safety_refusal"),
+        (400, "The runner died while answering", "server_error"),
+        (400, "That model has been retired", "model_unavailable"),
+        (403, "This workspace is frozen", "not_authenticated"),
+        (429, "Your points are depleted", "quota_exhausted"),
+        (429, "All workers are busy", "overloaded"),
+        (500, "Not enough VRAM", "resource_exhausted"),
+        (502, "Upstream said: 401 Unauthorized", "not_authenticated"),
+    ],
+)
+def test_a_status_gives_way_to_a_cause_that_it_can_hide(status, message, expected):
+    assert error(status, message).kind == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "billing cycle must be monthly or yearly"),
+        (400, "daily limit must be a positive number"),
+        (400, "Your points are depleted"),
+        (400, "'top_k' is not supported with this model"),
+        (400, "The model returned invalid JSON"),
+        (400, "max_tokens is too large"),
+        (403, "Please run /login"),
+        (429, "model not found"),
+        (503, "Not enough memory to serve you"),
+        (504, "connection refused"),
+    ],
+)
+def test_a_status_stands_against_words_that_it_does_not_allow(status, message):
+    assert error(status, message).kind == http(status).kind
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "expected"),
+    [
+        (429, "team_spend_limit_exceeded", "quota_exhausted"),
+        (400, "AccountSuspended", "not_authenticated"),
+        (400, "ThrottlingException", "rate_limited"),
+        (403, "userRateLimitExceeded", "rate_limited"),
+        (400, "audio_file_too_large", "request_too_large"),
+        (400, "guardrail_triggered", "safety_refusal"),
+        (400, "invalid_page_token", "malformed_call"),
+        (400, "missing_cache_key", "malformed_call"),
+        (403, "authentication_failed", "permission_denied"),
+        (413, "rate_limit_exceeded", "request_too_large"),
+        (200, "search_timeout", "timed_out"),
+        (200, "unsupported_audio_format", "malformed_call"),
+        (200, "something_else", "unknown_error"),
+    ],
+)
+def test_an_unknown_code_is_read_by_its_words(status, code, expected):
+    assert error(status, code=code).kind == expected
+
+
+@pytest.mark.parametrize("wrapper", ["stream disconnected before completion", "api_error"])
+def test_a_wrapper_never_beats_the_cause_inside(wrapper):
+    assert kind("agent", stderr=f"{wrapper}: the image was flagged") == "safety_refusal"
+    assert kind("agent", stderr=f"{wrapper}: hmm") in ("transport", "server_error")
+
+
+def test_a_nodes_limit_is_a_rate_unless_its_message_says_size():
+    assert error(200, "limit hit", -32005).kind == "rate_limited"
+    assert error(200, "logs matched exceeds limit of 9", -32005).kind == "request_too_large"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The model is here. The cat is missing.",
+        "'model' is missing",
+        "model missing; prompt overflow",
+        "Max retries exceeded with this request",
+    ],
+)
+def test_the_vocabulary_abstains_across_clauses_in_quotes_and_on_a_tie(text):
+    assert kind("agent", stderr=text) == "unknown_error"
+
+
+def test_a_commands_own_words_speak_only_of_its_host():
+    assert kind("agent", stderr="Model Invoice does not exist") == "model_unavailable"
+    assert kind("command", stderr="Model Invoice does not exist") == "unknown_error"
+    assert kind("command", stderr="storage is exhausted") == "resource_exhausted"
+
+
+def terms(table):
+    return st.sampled_from(sorted(" ".join(table.values()).replace("-", " ", 1).split()))
+
+
+@given(terms(words.SUBJECTS), terms(words.STATES), st.sampled_from(["", "EACCES: "]))
+def test_the_vocabulary_alone_names_no_outage(subject, state, opening):
+    found = read("agent", stderr=f"{opening}the {subject} is {state}")
+    assert not (found.rule.startswith("words:") and found.kind.provider_down)
+
+
+def test_each_word_has_one_meaning_and_each_pair_is_made_of_known_words():
+    listed = " ".join([*words.SUBJECTS.values(), *words.STATES.values()]).split()
+    assert len(listed) == len(set(listed))
+    for subject, *states in (entry.split() for each in words.PAIRS.values() for entry in each):
+        assert subject in words.SUBJECTS
+        assert set(states) <= set(words.STATES)
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "auth.c:3:9: error: 'invalid_api_key' undeclared",
+        "FAILED tests/test_login.py::test_it - Invalid API key",
+        "AssertionError: 'rate limit exceeded' != 'ok'",
+        "# Subtest: quota exceeded message",
+        "error: no such remote 'rate_limit'",
+        "no such table: unauthorized",
+        "Error: execution reverted: insufficient balance",
+        "Error: weekly limit must be a number",
+        "insufficient funds for gas * price + value",
+    ],
+)
+@pytest.mark.parametrize("tool", ["command", "agent"])
+def test_a_programs_own_names_and_strings_are_no_outage(tool, stderr):
+    assert not kind(tool, stderr=stderr).provider_down
+
+
+@pytest.mark.parametrize(
+    ("stderr", "expected", "remedy"),
+    [
+        ("Your account has been suspended", "not_authenticated", "restore the account"),
+        ("Cannot connect to the Docker daemon", "missing_capability", "container engine"),
+        ("client version 2 is too old", "missing_capability", "Upgrade the client"),
+    ],
+)
+def test_a_rule_brings_a_remedy_where_the_kinds_would_mislead(stderr, expected, remedy):
+    found = read("command", stderr=stderr)
+    assert found.kind == expected
+    assert remedy in found.remedy
+
+
+def limited(status, **headers):
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    return fp.classify(fp.read_http(status=status, headers=named), now=NOW)
+
+
+def test_a_403_that_asks_to_wait_is_a_rate_limit():
+    assert limited(403, retry_after="60").kind == "rate_limited"
+    assert limited(403, x_ratelimit_remaining="0").kind == "rate_limited"
+    assert limited(403, x_ratelimit_remaining="7").kind == "permission_denied"
+
+
+@pytest.mark.parametrize(
+    "form", ["%a, %d %b %Y %H:%M:%S GMT", "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"]
+)
+def test_retry_after_takes_every_http_date(form):
+    assert limited(429, retry_after=later(90).strftime(form)).resets_at == later(90)
+
+
+@pytest.mark.parametrize(
+    ("field", "seconds"),
+    [
+        ('"minute";r=0;t=50', 50),
+        ('"minute";r=0;t=5, "hour";r=0;t=900, "day";r=3;t=8000', 900),
+        ("limit=10, remaining=0, reset=7", 7),
+        ('"minute";r=4;t=50', None),
+    ],
+)
+def test_the_ratelimit_field_is_a_reset_when_a_bucket_is_empty(field, seconds):
+    assert limited(429, ratelimit=field).resets_at == (seconds and later(seconds))
+
+
+# These letters equal ASCII ones when case is ignored, or are digits of another script.
+PIECES = (
+    "resets |\u017fun |\u017fep |\u0130|\u212a|\u0663|\u00b2|3|pm|:| |at |Mon |\ud800|9999|(UTC)|h"
+)
+
+
+@given(st.lists(st.sampled_from(PIECES.split("|")), max_size=8).map("".join))
+def test_no_letter_makes_a_reset_raise(text):
+    evidence = fp.Evidence(status=429, message=f"resets {text} 3pm", headers={"retry-after": text})
+    assert fp.classify(evidence, now=NOW, zone=NOW.tzinfo).kind == "rate_limited"
