@@ -130,6 +130,8 @@ def test_each_word_has_one_meaning_and_each_pair_is_made_of_known_words():
         "# Subtest: quota exceeded message",
         "error: no such remote 'rate_limit'",
         "no such table: unauthorized",
+        "Error: the workspace is locked",
+        "error: this package does not have a valid license",
         "Error: execution reverted: insufficient balance",
         "Error: weekly limit must be a number",
         "insufficient funds for gas * price + value",
@@ -138,6 +140,12 @@ def test_each_word_has_one_meaning_and_each_pair_is_made_of_known_words():
 @pytest.mark.parametrize("tool", ["command", "agent"])
 def test_a_programs_own_names_and_strings_are_no_outage(tool, stderr):
     assert not kind(tool, stderr=stderr).provider_down
+
+
+def test_an_envelope_that_a_failed_test_quotes_is_no_outage():
+    envelope = '{"error": {"code": "invalid_api_key"}}'
+    assert kind("command", stderr=f"Error: {envelope}") == "not_authenticated"
+    assert kind("command", stderr=f"AssertionError: {envelope}") == "unknown_error"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ PROSE = Index(tables.PROSE)
 
 _OUTAGES = frozenset(kind for kind in KINDS if kind.provider_down)
 # A generic code of one of these kinds says more than a status that is used for anything.
-_TELLING = (
+_TELLING = frozenset(
     "quota_exhausted rate_limited safety_refusal run_limit_reached overloaded timed_out".split()
 )
 _NO_OUTAGE = frozenset(KINDS) - _OUTAGES - {"unknown_error"}
@@ -59,12 +59,13 @@ def built_in_rule(
         # A code that is only quoted, such as EACCES, is no ground for guessing at an outage.
         return cause if codes or not cause.kind.provider_down else rule
 
-    # 5. The vocabulary, which alone never names an outage. Even it beats a wrapper's words.
-    return (
-        vocabulary.read_text(wording, _NO_OUTAGE, from_service=from_service or bool(status))
-        or WRAPPERS.search(wording)
-        or by_code.wrapper((*codes, *quoted))
-    )
+    # 5. The vocabulary, which alone never names an outage.
+    if rule := vocabulary.read_text(wording, _NO_OUTAGE, from_service=from_service or bool(status)):
+        return rule
+
+    # 6. Wrappers. A status that is left by now is a 4xx, which no server's fault explains.
+    rule = WRAPPERS.search(wording) or by_code.wrapper((*codes, *quoted))
+    return None if status and rule and rule.kind == "server_error" else rule
 
 
 def _behind(general: Rule, codes: Sequence[str], wording: str) -> Rule | None:

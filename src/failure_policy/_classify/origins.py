@@ -36,5 +36,5 @@ def raised_inside(text: str) -> bool:
 
 
 def about_code(text: str) -> bool:
-    """Whether a command's message reports on a program's source or its tests."""
+    """Whether a message reports on a program's source or its tests."""
     return bool(re.search(_ABOUT_CODE, text))

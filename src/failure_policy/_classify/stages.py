@@ -179,7 +179,7 @@ def _rule_for(diagnosis: _Diagnosis, policy: Policy, origin: Origin | None) -> R
     enveloped = bool(codes or status) or origin == "response"
     from_service = enveloped or origin != "command"
     rule = matching.built_in_rule(codes, text, status, from_service=from_service)
-    if rule is None or enveloped:
+    if rule is None or (enveloped and origin != "command"):  # a test can quote an envelope too
         return rule
     doubtful = rule.kind.provider_down or rule.name.startswith("words:")
     return None if doubtful and about_code(text) else rule

@@ -13,9 +13,9 @@ SPECIFIC_CODES = {
         InvalidClientTokenId InvalidAccessKeyId SignatureDoesNotMatch ACCESS_TOKEN_EXPIRED
         CREDENTIALS_MISSING ProviderAuthError ENEEDAUTH EOTP invalid_auth not_authed
         account_inactive account_on_hold account_deactivated deactivated_workspace
-        organization_restricted AccountSuspendedError CONSUMER_SUSPENDED org_disabled_credential
-        cloud_credential_error token_not_found_in_db gateway_signin_required org_signin_ended 1110
-        1112 1121 status_code:1004 status_code:2049
+        organization_restricted AccountSuspendedError TOS_VIOLATION CONSUMER_SUSPENDED
+        org_disabled_credential cloud_credential_error token_not_found_in_db gateway_signin_required
+        org_signin_ended 1110 1112 1121 status_code:1004 status_code:2049
     """,
     "quota_exhausted": """
         insufficient_quota credit_balance_exhausted usage_limit_reached budget_exceeded
@@ -55,8 +55,8 @@ SPECIFIC_CODES = {
         refusal content_filter content_policy_violation ResponsibleAIPolicyViolation cyber_policy
         bio_policy misalignment_policy_violation image_content_policy_violation moderation_blocked
         data_inspection_failed sensitive_words_detected PROHIBITED_CONTENT censorship_blocked
-        ContentFilterError ContentPolicyViolationError GuardrailRaisedException 1301
-        status_code:1026 status_code:1027
+        ContentFilterError ContentPolicyViolationError GuardrailRaisedException conversation_ended
+        1301 status_code:1026 status_code:1027
     """,
     "run_limit_reached": """
         error_max_turns error_max_budget_usd error_max_structured_output_retries

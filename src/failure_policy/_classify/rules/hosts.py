@@ -36,7 +36,7 @@ KNOWN = (
     Rule(
         "empty-wallet",
         "resource_exhausted",
-        r"insufficient (funds|balance) for (gas|transfer|intrinsic|rent)"
+        r"insufficient (funds|balance) for (gas|transfer|intrinsic|rent|l1|fee)"
         r"|(exceeds the|sender) balance (of the account|<)"
         r"|sender doesn't have enough funds",
         "insufficient funds for gas * price + value",
@@ -60,6 +60,7 @@ KNOWN = (
         r"|invalid runtime name"
         r"|sandbox was required"
         r"|landlock was not able"
+        r"|seccomp (setup|backend) error"
         r"|(cannot|could not) execute (binary file|external process)"
         r"|(^g?make(\[\d+\])?: [\w+.-]+|/bin/[\w+.-]+|command \S+ failed): no such file"
         r"|missing (optional|native) dependency"

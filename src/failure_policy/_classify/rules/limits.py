@@ -50,7 +50,7 @@ KNOWN = (
         r"|exhausted your (capacity|[\w ]{0,20}quota)"
         r"|(limit|quota|usage) .{0,30}billing (cycle|period)"
         r"|not included in your \w+ usage"
-        r"|(requires|uses|include) (extra )?usage\b"
+        r"|(requires|uses) usage credits"
         r"|(usage credits|extra usage) (is |are )?required"
         r"|usage (allocation has been disabled|limit is set to)"
         r"|draws? from (your )?extra usage"

@@ -183,9 +183,9 @@ WRAPPERS = (
         "invalid-request",
         "malformed_call",
         r"bad request"
-        r"|invalid (value|request|address|or invalid)"
+        r"|invalid (value|request|address|prompt)"
         r"|missing or invalid"
-        r"|unsupported value"
+        r"|unsupported (value|operation: )"
         r"|url rejected: malformed"
         r"|must be provided"
         r"|requires a valid"

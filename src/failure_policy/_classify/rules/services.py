@@ -139,7 +139,8 @@ WRAPPERS = (
         r"|error sending request"
         r"|network (error|failure|request failed|connectivity)"
         r"|transport error"
-        r"|error during transport",
+        r"|error during transport"
+        r"|error while reading the server response",
         "TypeError: fetch failed",
     ),
 )

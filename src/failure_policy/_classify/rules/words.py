@@ -12,7 +12,7 @@ SUBJECTS = {
     "account": "account organization organisation org workspace membership license licence user",
     "plan": "plan subscription trial free-tier usage spend spending billing allocation",
     "credit": """
-        quota quotas credit credits balance budget allowance funds points message-limit daily weekly
+        quota credit credits balance budget allowance funds points message-limit daily weekly
         monthly
     """,
     "rate": """
