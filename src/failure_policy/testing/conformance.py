@@ -33,8 +33,10 @@ def check_store(
     for key, value in zip(keys, values, strict=True):
         _expect(store.swap(key, None, value), "keys that differ at all are different keys")
     for key, value in zip(keys, values, strict=True):
-        _expect(_held(store, key)[0] == value, "bytes come back as they were written")
+        _expect(_load_written(store, key)[0] == value, "bytes come back as they were written")
     _check_races(open_store, prefix + "race")
+    if now := getattr(store, "now", None):
+        _expect(now().utcoffset() is not None, "now() returns a time with a time zone")
 
 
 def _check_tokens(
@@ -42,14 +44,14 @@ def _check_tokens(
 ) -> None:
     _expect(store.load(key) is None, "a key that was never written loads as None")
     _expect(store.swap(key, None, b"1"), "the token None creates a key")
-    data, first = _held(other, key)
+    data, first = _load_written(other, key)
     _expect(data == b"1", "another handle sees a write")
     _expect(first is not None, "a key's token is never None")
     _expect(not other.swap(key, None, b"2"), "the token None does not overwrite a key")
     _expect(other.swap(key, first, b"2"), "the token that was loaded holds")
     _expect(not store.swap(key, first, b"3"), "a stale token is refused, or updates are lost")
-    _expect(_held(store, key)[0] == b"2", "a refused swap changes nothing")
-    _expect(store.swap(key, _held(store, key)[1], b"1"), "the token that was loaded holds")
+    _expect(_load_written(store, key)[0] == b"2", "a refused swap changes nothing")
+    _expect(store.swap(key, _load_written(store, key)[1], b"1"), "the token that was loaded holds")
     _expect(not store.swap(key, first, b"3"), "a token stays stale when the old bytes return")
     _expect(not store.swap(f"{key}/absent", first, b"3"), "a token does not create a key")
     if delete:
@@ -72,7 +74,11 @@ def _check_races(open_store: Callable[[], Store], key: str) -> None:
 
 
 def check_ledger(open_ledger: Callable[[], AllowanceLedger]) -> None:
-    """The same for an :class:`~failure_policy.AllowanceLedger`."""
+    """Raise AssertionError, naming the broken promise, unless a ledger conforms.
+
+    :param open_ledger: Returns an :class:`~failure_policy.AllowanceLedger` on the same data each
+        time. Several threads call it.
+    """
     ledger, key = open_ledger(), f"conformance/{new_token()}"
     _expect(ledger.used(key) == 0, "a new key has used nothing")
     _expect(ledger.consume(key, attempt_id="a", limit=2).granted, "an attempt is granted")
@@ -111,10 +117,11 @@ def _at_once(race: Callable[[int, Callable[[], object]], T]) -> list[T]:
         return [result for result in pool.map(run, range(_RACERS)) if result is not None]
 
 
-def _held(store: Store, key: str) -> tuple[bytes, object]:
+def _load_written(store: Store, key: str) -> tuple[bytes, object]:
     loaded = store.load(key)
     if loaded is None:
         raise AssertionError("broken promise: a key that was written can be loaded")
+    _expect(not isinstance(loaded[0], str), "load returns bytes, not text")
     return loaded
 
 

@@ -96,8 +96,13 @@ class RedisAddress:
 
 def disconnect(client: Any) -> None:
     """Close the idle connections. The client opens new ones when it is used again."""
-    is_cluster = isinstance(client, redis.RedisCluster)
-    servers = [node.redis_connection for node in client.get_nodes()] if is_cluster else [client]
+    if isinstance(client, redis.RedisCluster):
+        nodes = client.get_nodes()  # type: ignore[no-untyped-call]
+        servers = [node.redis_connection for node in nodes]
+    elif isinstance(client.connection_pool, redis.SentinelConnectionPool):
+        servers = [client, *client.connection_pool.sentinel_manager.sentinels]
+    else:
+        servers = [client]
     for server in filter(None, servers):
         server.connection_pool.disconnect(inuse_connections=False)
 

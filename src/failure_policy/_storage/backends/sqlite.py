@@ -27,6 +27,7 @@ _SET_UP = (
     """CREATE TABLE IF NOT EXISTS failure_policy
     (key BLOB PRIMARY KEY, token TEXT NOT NULL, data BLOB NOT NULL)""",
     """CREATE VIEW IF NOT EXISTS failure_policy_records AS
+    -- Find and repair records here. The table's keys are BLOBs, which never equal text.
     SELECT CAST(key AS TEXT) AS key, CAST(data AS TEXT) AS data FROM failure_policy""",
     """CREATE TRIGGER IF NOT EXISTS failure_policy_insert
     INSTEAD OF INSERT ON failure_policy_records BEGIN
