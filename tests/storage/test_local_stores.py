@@ -129,3 +129,15 @@ def test_a_volume_without_a_full_flush_works_and_one_that_fails_it_does_not(maco
     assert macos(raising(errno.ENOTSUP)).swap("a", None, b"1")
     with pytest.raises(fp.StoreError):
         macos(raising(errno.EIO)).swap("b", None, b"1")
+
+
+def test_a_locked_file_is_not_read_as_empty_by_one_who_saw_it_empty_before(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOCK_SECONDS", 0)
+    store = fp.open_store(f"sqlite:///{tmp_path}/app.db")
+    with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as other:
+        other.execute("CREATE TABLE theirs (n)")
+        assert store.load("k") is None
+        other.execute("CREATE TABLE failure_policy (key, token, data)")
+        other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(fp.StoreError, match="locked"):
+            store.load("k")

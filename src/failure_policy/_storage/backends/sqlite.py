@@ -17,6 +17,7 @@ from .connection import Connection
 
 T = TypeVar("T")
 
+_FIND_TABLE = "SELECT 1 FROM sqlite_master WHERE name = 'failure_policy'"
 # Keys stay BLOBs, since an earlier release would take a row with a text key for an absent one.
 # The view shows them as text to an operator. Its triggers change the token, so that a worker
 # that loaded a record before a repair cannot write over the repair.
@@ -110,15 +111,12 @@ class _Database:
         self._sqlite = sqlite3.connect(
             path, timeout=0, isolation_level=None, check_same_thread=False
         )
-        self._is_set_up = False
+        self._has_table = self._is_set_up = False
 
     def read(self, query: str, values: tuple[object, ...]) -> list[Any]:
-        try:
-            return self._sqlite.execute(query, values).fetchall()
-        except sqlite3.OperationalError as error:
-            if "no such table" in str(error):
-                return []
-            raise
+        # The error "no such table" proves nothing: a locked file can cause it too.
+        self._has_table = self._has_table or bool(self._sqlite.execute(_FIND_TABLE).fetchall())
+        return self._sqlite.execute(query, values).fetchall() if self._has_table else []
 
     def write(self, query: str, values: tuple[object, ...]) -> int:
         if not self._is_set_up:
