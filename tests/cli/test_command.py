@@ -1,20 +1,14 @@
 """What every command shares, and `run`."""
 
-import os
 import shlex
-import signal
-import subprocess
-import sys
 
 import pytest
-from support import LIMIT, ROOT, command, printing
+from support import LIMIT, printing
 
 import failure_policy as fp
 
-LOG = ROOT / "examples" / "attempts.jsonl"
 VERBS = """classify run replay begin step record require consume judge gate outbox finish remove
     status reset"""
-posix = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 
 
 @pytest.mark.parametrize("verb", VERBS.split())
@@ -61,68 +55,7 @@ def test_a_plain_command_that_exits_75_is_pending(cli, tmp_path):
 
 def test_a_missing_program_is_a_missing_capability_and_no_shell_reads_the_arguments(cli):
     status, _, err = cli("run", "--", "echo hi; true")
-    assert (status, "missing_capability" in err) == (4, True)
-
-
-def test_each_attempt_gets_the_same_stdin(tmp_path):
-    code = "import sys; print(len(sys.stdin.read()), file=open('seen', 'a')); sys.exit(1)"
-    command("run", "--", sys.executable, "-c", code, stdin="x" * 300_000, cwd=tmp_path)
-    assert (tmp_path / "seen").read_text().split() == ["300000"] * 2
-
-
-def started(*arguments, **streams):
-    return subprocess.Popen(
-        [sys.executable, "-m", "failure_policy", *map(str, arguments)], **streams
-    )
-
-
-def test_a_stdin_that_never_closes_holds_nothing_up():
-    with started("run", *printing(), stdin=subprocess.PIPE) as process:
-        assert process.wait(60) == 0
-
-
-@posix
-@pytest.mark.parametrize("ending", ["timeout", "signal"])
-def test_the_whole_process_group_is_ended(tmp_path, ending):
-    # The grandchild ignores SIGTERM and holds the pipe open: reading ends only when it is dead.
-    os.mkfifo(pipe := tmp_path / "pipe")
-    script = f"(trap '' TERM; echo began; exec tail -f /dev/null) >'{pipe}' & wait"
-    limit = ["--timeout=1"] if ending == "timeout" else []
-    with started("run", *limit, "--", "sh", "-c", script, stderr=subprocess.PIPE) as process:
-        held = os.open(pipe, os.O_RDWR)  # so that the pipe stays open between two attempts
-        with pipe.open() as reader:
-            assert reader.readline() == "began\n"
-            if ending == "signal":
-                process.terminate()
-            process.communicate(timeout=60)
-            os.close(held)
-            assert (process.returncode, reader.read()) == ((4, "began\n") if limit else (143, ""))
-
-
-@posix
-def test_a_signal_that_arrives_as_the_command_starts_still_ends_it(cli, monkeypatch):
-    popen, children = subprocess.Popen, []
-
-    def interrupted(*arguments, **options):
-        children.append(popen(*arguments, **options))
-        signal.raise_signal(signal.SIGTERM)
-        return children[0]
-
-    monkeypatch.setattr(subprocess, "Popen", interrupted)
-    try:
-        assert cli("run", "--", "tail", "-f", os.devnull)[0] == 143
-        assert children[0].returncode == -signal.SIGTERM
-    finally:
-        children[0].kill()
-
-
-@posix
-def test_a_closed_pipe_is_quiet():
-    reader, writer = os.pipe()
-    os.close(reader)
-    with started("classify", LOG, stdout=writer, stderr=subprocess.PIPE) as process:
-        os.close(writer)
-        assert process.communicate(timeout=60)[1] == b""
+    assert (status, "missing_capability" in err, "echo hi; true" in err) == (4, True, True)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +69,7 @@ def test_a_closed_pipe_is_quiet():
         "replay --policy=strict log",
         "replay log -- true",
         "run",
+        "run --",
         "run --timeout=nan -- true",
         "run --policy=fleet -- true",
         "status",

@@ -27,8 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             with _exiting_on_signals():
                 status = _run(list(sys.argv[1:] if arguments is None else arguments), stdout)
-                stdout.keep_going = True
-                sys.stdout.flush()
+        except SystemExit as stop:  # from a signal, a usage mistake or --help
+            status = int(stop.code or 0)
         except KeyboardInterrupt:
             return _INTERRUPTED
         except BrokenPipeError:
@@ -36,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (StateError, ValueError, OSError, ImportError) as error:
             complain(str(error))
             return _status_of(error)
+        stdout.keep_going = True
+        sys.stdout.flush()
         # Lost output spoils a success, unless its reader chose to leave. A failure says more.
         if status == 0 and stdout.error and not isinstance(stdout.error, BrokenPipeError):
             complain(f"could not write to stdout: {stdout.error.strerror}")

@@ -21,7 +21,8 @@ from .stdin import Input
 StreamName = Literal["stdout", "stderr"]
 Output = dict[StreamName, bytes]
 
-GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 2.0
+_FILTER_SECONDS = 10.0
 _LAST_OUTPUT_SECONDS = 0.5
 _TICK_SECONDS = 0.05
 _CHUNK_BYTES = 65_536
@@ -112,7 +113,20 @@ class ProcessGroup:
                 pipe.close()
         return output
 
-    def read_to_end(self, seconds: float) -> Iterator[Output]:
+    def read_the_rest(self, seconds_left: float) -> Iterator[Output]:
+        """After the command has exited, a filter such as `tee` may still be passing output on.
+
+        A background process may hold the pipes for ever, so wait only while output keeps coming.
+        """
+        last_output = time.monotonic()
+        for output in self._read_to_end(max(_GRACE_SECONDS, min(seconds_left, _FILTER_SECONDS))):
+            yield output
+            if output:
+                last_output = time.monotonic()
+            elif time.monotonic() - last_output > _GRACE_SECONDS:
+                return
+
+    def _read_to_end(self, seconds: float) -> Iterator[Output]:
         """Read until the command has exited and its output has ended, or the time is up."""
         deadline = time.monotonic() + seconds
         while (self._pipes.get_map() or not self.has_exited()) and time.monotonic() < deadline:
@@ -122,12 +136,12 @@ class ProcessGroup:
         """Ask the group to end, then kill it. Yields what it prints meanwhile."""
         try:
             self._signal("SIGTERM")
-            yield from self.read_to_end(GRACE_SECONDS)
+            yield from self._read_to_end(_GRACE_SECONDS)
         finally:
             self._signal("SIGKILL")
             self._killed = True
         # A process that left the group may hold the pipes open for ever.
-        yield from self.read_to_end(_LAST_OUTPUT_SECONDS)
+        yield from self._read_to_end(_LAST_OUTPUT_SECONDS)
 
     def close(self) -> None:
         """End the group if `end` has not, and release everything."""
@@ -148,7 +162,7 @@ class ProcessGroup:
                 pipe: Any = key.fileobj
                 pipe.close()
             with suppress(subprocess.TimeoutExpired):  # one run through sudo cannot be killed
-                self._process.wait(GRACE_SECONDS)
+                self._process.wait(_GRACE_SECONDS)
 
     def _signal(self, name: str) -> None:
         with suppress(OSError):

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import io
 import os
-import re
-import shutil
 import signal
-import sys
 import time
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta, tzinfo
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from .._classify.stages import classify
 from .._classify.watch import Watch
@@ -25,7 +22,8 @@ from .._readers.process import find_reader, read_answer, read_process
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
 from .calls import require_sync
-from .group import GRACE_SECONDS, Output, ProcessGroup, StreamName
+from .group import Output, ProcessGroup, StreamName
+from .programs import resolve
 from .stdin import Input
 
 PathLike = str | os.PathLike[str]
@@ -91,7 +89,7 @@ def run_process(
         not above 0. Nothing has run.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return call.run(on_output)
+    return _with_answer(call.run(on_output), call)
 
 
 async def run_process_async(
@@ -114,7 +112,13 @@ async def run_process_async(
     in the event loop, and may be a coroutine function.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return await call.run_async(on_output)
+    return _with_answer(await call.run_async(on_output), call)
+
+
+def _with_answer(result: ProcessResult, call: Call) -> ProcessResult:
+    if result.failure:
+        return result
+    return evolve(result, answer=read_answer(call.tool, call.format, result.stdout))
 
 
 def _input(data: str | bytes | None) -> Input | None:
@@ -209,15 +213,14 @@ class _Run:
         call = self.call
         with closing(ProcessGroup()) as group:
             try:
-                arguments, program = _resolved(call.arguments, call.env, call.cwd)
+                arguments, program = resolve(call.arguments, call.env, call.cwd)
                 group.start(arguments, call.stdin, executable=program, env=call.env, cwd=call.cwd)
             except OSError as error:
                 self.failure = could_not_start(error, call.arguments[0], call.cwd, call.policy)
                 return
             yield from self._keep(self._until_it_should_end(group))
             if exited := self.failure is None:
-                # A filter such as `tee` may still be passing the command's output on.
-                yield from self._keep(group.read_to_end(GRACE_SECONDS))
+                yield from self._keep(group.read_the_rest(call.timeout - self._elapsed()))
             yield from self._keep(group.end())
         self.exit_code = group.exit_code if exited else None
 
@@ -249,12 +252,9 @@ class _Run:
         return time.monotonic() - self.began
 
     def result(self) -> ProcessResult:
-        call = self.call
         stdout, stderr = self.kept["stdout"].getvalue(), self.kept["stderr"].getvalue()
-        failure = self.failure or self._classify(stdout, stderr)
         return ProcessResult(
-            failure=failure,
-            answer="" if failure else read_answer(call.tool, call.format, stdout),
+            failure=self.failure or self._classify(stdout, stderr),
             exit_code=self.exit_code,
             duration=self._elapsed(),
             stdout=stdout,
@@ -275,25 +275,3 @@ class _Run:
         if failure is None:
             return None
         return blame_wrong_path(failure, evidence, call.arguments[1:], call.cwd, call.policy)
-
-
-def _resolved(
-    arguments: list[str], env: Mapping[str, str] | None, cwd: str | None
-) -> tuple[list[str], str | None]:
-    """The arguments and the executable to give Popen, which finds no `.cmd` shim by itself."""
-    name = arguments[0]
-    if cwd and os.path.dirname(name):
-        name = os.path.join(cwd, name)
-    found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(env)))
-    if found is None:  # starting it will say why
-        return arguments, None
-    found = os.path.join(os.getcwd(), found) if not os.path.isabs(found) else found
-    if sys.platform != "win32":
-        return arguments, found
-    if found.lower().endswith((".cmd", ".bat")) and re.search(
-        r'["%!&|<>^\r\n]', "".join(arguments[1:])
-    ):
-        raise ValueError(
-            f"cmd.exe would interpret the arguments of {found}; send that text as input instead"
-        )
-    return [found, *arguments[1:]], None

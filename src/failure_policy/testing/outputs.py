@@ -70,7 +70,7 @@ def answered(tool: str, format: str, answer: str) -> Printed:
             return Printed(f"{answer}\n", _COPILOT_FOOTER)
         case _, "text":
             return Printed(f"{answer}\n")
-        case "claude" | "qwen", _:
+        case "claude" | "qwen" | "cursor" | "droid", _:
             said = {"type": "assistant", "message": {"role": "assistant", "content": content}}
             result = _result(subtype="success", is_error=False, result=answer)
             return Printed(_claude_style(tool, format, said, result))
@@ -123,7 +123,7 @@ def failed(tool: str, format: str, error: ProviderError) -> Printed:
         case "qwen", "json":
             envelope = {"error": {"type": "AlreadyReportedError", "message": qwen_says, "code": 1}}
             return Printed(json.dumps([_INIT]), json.dumps(envelope, indent=2) + "\n", 1)
-        case _, "text":
+        case (_, "text") | ("cursor" | "droid", _):
             stderr = {
                 "codex": f"ERROR: {codex_says}\nERROR: {codex_says}",
                 "gemini": f"An unexpected critical error occurred: {message} (Status: {status})",
@@ -148,7 +148,10 @@ def failed(tool: str, format: str, error: ProviderError) -> Printed:
             _INIT,
             _result(subtype="error_during_execution", is_error=True, error={"message": qwen_says}),
         ],
-        "cline": [{"type": "run_result", "finishReason": "error", "text": message}],
+        "cline": [
+            {"type": "agent_event", "event": {"type": "error", "error": {"message": message}}},
+            {"type": "run_result", "finishReason": "error", "text": message},
+        ],
     }
     return Printed(_lines(*events[tool]), "", {"gemini": status % 256, "pi": 0}.get(tool, 1))
 
@@ -193,10 +196,10 @@ def _result(**members: object) -> dict[str, object]:
 
 
 def _claude_style(tool: str, format: str, *events: object) -> str:
-    """As one document, claude prints only the result, and qwen an array of all its events."""
+    """As one document, qwen prints an array of all its events, and the others only the result."""
     if format == "stream-json":
         return _lines(_INIT, *events)
-    return _lines(events[-1] if tool == "claude" else [_INIT, *events])
+    return _lines([_INIT, *events] if tool == "qwen" else events[-1])
 
 
 def _pi_turn(**members: object) -> list[Any]:
