@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from collections import Counter
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -126,6 +128,30 @@ class FaultyStore:
         return swapped and fault != "false after commit"
 
 
+class TwoMethods:
+    """A store that can neither list nor delete. It notes the bytes written to each key."""
+
+    def __init__(self):
+        self.records, self.written = {}, Counter()
+        self._lock = threading.Lock()
+
+    def load(self, key):
+        return self.records.get(key)
+
+    def swap(self, key, token, data):
+        with self._lock:
+            if holds := self.records.get(key, (None, None))[1] is token:
+                self.records[key] = (data, object())
+                self.written[key] += len(data)
+        return holds
+
+
+def load_fixture(store, name):
+    for key, record in json.loads((FIXTURES / name).read_text()).items():
+        assert store.swap(key, None, json.dumps(record).encode())
+    return store
+
+
 def stored_bytes(store):
     return b"".join(key.encode() + store.load(key)[0] for key in store.keys(""))
 
@@ -169,8 +195,8 @@ class Guardian:
     def same_cycle(self, worker="w", **options):
         return fp.Cycle(self.store, str(self.cycles), worker=worker, clock=self.clock, **options)
 
-    def run(self, work, subjects=("b",), secrets=(), **options):
-        cycle = self.new_cycle(secrets=secrets)
+    def run(self, work, subjects=("b",), secrets=(), policy=fp.GUARDIAN, **options):
+        cycle = self.new_cycle(secrets=secrets, policy=policy)
         for subject in subjects:
             cycle.work(subject, work, **options)
         cycle.send_reports(self.reports.append)

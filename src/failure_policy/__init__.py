@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from ._decisions.exits import ExitStatus
     from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
     from ._decisions.reports import Report, Site
-    from ._guardian.board import CycleResult
     from ._guardian.cycle import Cycle
+    from ._guardian.result import CycleResult
     from ._guardian.subject import Subject
     from ._history.sink import ReplayLog
     from ._model.redaction import redact
@@ -118,7 +118,7 @@ _ON_FIRST_USE = {
     "_decisions.exits": "ExitStatus",
     "_decisions.gate": "Decision Failed Outcome Passed gate",
     "_decisions.reports": "Report Site",
-    "_guardian.board": "CycleResult",
+    "_guardian.result": "CycleResult",
     "_guardian.cycle": "Cycle",
     "_guardian.subject": "Subject",
     "_history.sink": "ReplayLog",

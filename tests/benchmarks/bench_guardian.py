@@ -1,9 +1,10 @@
 """Allowances and cycles."""
 
 import itertools
+import multiprocessing
 import tempfile
 
-from timing import ratio
+from timing import ratio, seconds
 
 import failure_policy as fp
 
@@ -20,7 +21,7 @@ def consume():
                 store.load(key := next(keys))
                 assert store.swap(key, None, b'{"charges": ["a"]}')
 
-            yield f"consume / bare load and swap, {scheme}", ratio(ours, bare, 100), 1.5
+            yield f"consume / bare load and swap, {scheme}", ratio(ours, bare, 100), 1.2
             store.close()
 
 
@@ -42,4 +43,47 @@ def scaling():
     yield "a subject among 1,000 / among 100", subjects / 10, 1.3
 
 
-BENCHMARKS = [consume, scaling]
+def blocked(subject):
+    subject.step("read", lambda: fp.Failure("permission_denied", detail="x" * 200))
+
+
+def healthy(subject):
+    subject.step("read", lambda: None, provider="claude")
+
+
+def with_blockers(url, count):
+    cycle = fp.Cycle(fp.open_store(url), "cycle")
+    for subject in range(count):
+        cycle.work(f"blocked-{subject}", blocked)
+    return cycle
+
+
+def open_blockers():
+    def costs(count):
+        cycle, names = with_blockers("memory://", count), map(str, itertools.count())
+        return {
+            "sending a report": seconds(lambda: cycle.send_reports(id)) / count,
+            "a healthy subject": seconds(lambda: cycle.work(next(names), healthy), 32),
+            "raising a blocker": seconds(lambda: cycle.work(next(names), blocked), 32),
+        }
+
+    runs = [(costs(1000), costs(100)) for _ in range(5)]
+    for name in runs[0][0]:
+        among = [min(run[side][name] for run in runs) for side in (0, 1)]
+        yield f"{name}, 1,000 open blockers / 100", among[0] / among[1], 1.5
+
+
+def healthy_worker(url, worker):
+    cycle = fp.Cycle(fp.open_store(url), "cycle", worker=str(worker))
+    return sum(cycle.work(f"healthy-{worker}-{n}", healthy) != 0 for n in range(10))
+
+
+def contention():
+    with tempfile.TemporaryDirectory() as folder:
+        with_blockers(url := f"sqlite:///{folder}/state.db", 1000)
+        with multiprocessing.get_context("fork").Pool(32) as pool:
+            failed = sum(pool.starmap(healthy_worker, [(url, n) for n in range(32)], chunksize=1))
+    yield "healthy subjects that fail, 32 processes / all", failed / 320, 0
+
+
+BENCHMARKS = [consume, scaling, open_blockers, contention]

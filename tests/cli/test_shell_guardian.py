@@ -87,9 +87,10 @@ def test_status_says_when_a_store_is_empty(cli, url):
 
 
 def test_steps_that_the_agent_makes_itself(says, cli, tmp_path):
-    (tmp_path / "err").write_text("unknown flag: --PLANTED")
+    (tmp_path / "err").write_text("unknown flag: --fast")
     assert says("step b s") == (0, "run")
     assert says(f"record b s --exit-code 2 --stderr {tmp_path}/err") == (4, "correct")
+    assert says.last["error"] == "unknown flag: --fast"
     assert says("step b s") == (0, "run")
     assert says("record b s --kind timed_out") == (4, "retry")
     assert says("step b s") == (0, "run")
@@ -164,3 +165,131 @@ def test_status_shows_what_is_blocked_since_when_why_what_to_change_and_allowanc
     fp.open_store(url).swap("allowance/bad", None, b"{")
     status, out, _ = cli("status", "--json")
     assert (status, json.loads(out)["allowances"]) == (4, [{"allowance": "b/x", "used": 1}])
+
+
+def type_in(cli, line):
+    """Run a command line that the library printed."""
+    return cli(*shlex.split(line)[1:])
+
+
+def test_a_broken_sandbox_yields_no_verdict_and_its_error_is_reported(says):
+    says("begin c --rule earliest_valid --item s=1 --needs sandbox")
+    says("require c sandbox", *printing("the daemon is not running", 1, stream="stderr"))
+    assert says("consume c s --limit 2") == says("judge c s --failed no") == (4, "missing")
+    assert (says("gate c"), says.last["missing"]) == ((4, "undecided"), ["sandbox"])
+    says("outbox")
+    assert "the daemon is not running" in says.last["reports"][0]["operator"]
+    says("require c unasked", *printing("", 1))
+    assert (says.last["present"], "did not list it" in says.last["next"]) == (False, True)
+
+
+def test_the_gate_passes_no_subject_whose_items_were_never_named(says):
+    assert [says("begin c"), says("gate c")] == [(0, "begun"), (4, "undecided")]
+    assert [says("begin c --item"), says("gate c")] == [(0, "begun"), (0, "passed")]
+
+
+def test_a_skipped_step_says_so_and_writes_no_file(says, tmp_path):
+    assert (says("step b s", *printing()), says.last["ran"]) == ((0, "done"), True)
+    says(f"step b s --save-stdout {tmp_path}/out", *printing())
+    assert (says.last["ran"], (tmp_path / "out").exists()) == (False, False)
+
+
+def test_a_fresh_process_learns_where_it_was(says, cli):
+    assert says("gate c") == (75, "not_begun")
+    assert type_in(cli, says.last["command"])[0] == 0
+    says("step b 'a/b c' --item x", *printing())
+    says("step b wait", *printing("", 75))
+    says("step b pay --unrepeatable")
+    says("begin b")
+    assert [says.last[state] for state in ("done", "pending", "in_doubt")] == [
+        [{"step": "a/b c", "item": "x"}],
+        [{"step": "wait", "item": ""}],
+        [{"step": "pay", "item": ""}],
+    ]
+
+
+def test_the_command_in_an_answer_carries_the_settings_that_were_given(says, cli):
+    says("begin c --cycle 2 --worker w")
+    says("step c 'it is; odd' --cycle 2 --worker w")
+    assert says.last["command"] in says.last["next"]
+    assert json.loads(type_in(cli, says.last["command"])[1])["decision"] == "done"
+
+
+@pytest.mark.parametrize(("exit_code", "payments"), [(0, "x"), (10, "xx"), (1, "x")])
+def test_confirm_from_a_shell(says, tmp_path, exit_code, payments):
+    confirm = shlex.quote(shlex.join(printing("", exit_code)[1:]))
+    for cycle in "12":
+        says(f"begin c --cycle {cycle}")
+        pay = printing("", 1, calls=tmp_path / "calls")
+        says(f"step c pay --confirm {confirm} --cycle {cycle}", *pay)
+        says(f"finish --cycle {cycle}")
+    assert (tmp_path / "calls").read_text() == payments
+
+
+def test_a_step_outside_any_subject(says, tmp_path):
+    for text in ("one", "two"):
+        assert says(f"cycle-step list --save-stdout {tmp_path}/out", *printing(text)) == (0, "done")
+        assert (tmp_path / "out").read_text() == text
+    assert says("cycle-step list", *printing("no space left", 1, stream="stderr")) == (4, "stop")
+    assert says("outbox") == (0, "send")
+
+
+def test_a_cycle_that_never_began_does_not_finish_well(says):
+    assert says("finish --cycle typo") == (4, "blocked")
+    assert [says("outbox --cycle idle"), says("finish --cycle idle")[0]] == [(0, "empty"), 0]
+
+
+def test_a_store_that_cannot_be_written_comes_with_a_report(says, tmp_path):
+    assert says(f"begin b --store sqlite:///{tmp_path}/no/such.db") == (4, "error")
+    assert says.last["reports"][0]["kind"] == "store_failed"
+
+
+@pytest.mark.parametrize(
+    "line", ["status", "history", "gate b", "finish", "reset p", "purge", "dismiss x#1", "redo b s"]
+)
+def test_a_command_with_nothing_to_write_creates_no_store(cli, url, tmp_path, line):
+    cli(*line.split())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_status_gives_the_command_that_settles_a_doubt_with_no_cycle(says, cli, monkeypatch):
+    says("begin 'b 2' --item x --expires 2999-01-01T00:00Z")
+    says("step 'b 2' pay --item x --unrepeatable", *printing("", 1))
+    says("finish")
+    monkeypatch.delenv("FAILURE_POLICY_CYCLE")
+    status, out, _ = cli("status", "--check")
+    [row] = [s for s in json.loads(cli("status", "--json")[1])["subjects"] if s["subject"] == "b 2"]
+    assert (status, row["state"], row["in_doubt"]) == (4, "in doubt", ["x/pay"])
+    assert (row["seconds_left"] > 0, f"  {row['commands'][0]}\n" in out) == (True, True)
+    assert type_in(cli, row["commands"][0])[0] == 0
+    assert "happened" in cli("history", "b 2")[1].splitlines()[-1]
+    says("begin 'b 2' --cycle 2")
+    assert says("step 'b 2' pay --item x --cycle 2", *printing("", 1)) == (0, "done")
+    assert cli("resolve", "typo", "pay", "--happened")[0] == 2
+
+
+def test_a_payment_that_may_still_be_running_is_not_declared_never_made(says):
+    says("step b pay --unrepeatable")
+    assert says("resolve b pay --never-happened") == (75, "busy")
+
+
+def test_an_operator_dismisses_redoes_removes_and_purges(says, cli, monkeypatch):
+    says("consume b x --limit 2")
+    says("step b fetch", *printing())
+    says("step b read", *printing("no space left", 1, stream="stderr"))
+    says("outbox")
+    says(f"outbox --ack {(report := says.last['reports'][0]['id'])}")
+    says("finish")
+    monkeypatch.delenv("FAILURE_POLICY_CYCLE")
+    assert [says("redo b fetch")[1], says("redo b fetch")[1]] == ["redo", "not_done"]
+    assert cli("status", "--check")[0] == 4
+    assert [says(f"dismiss {report}")[1] for _ in "12"] == ["dismissed", "not_open"]
+    assert cli("status", "--check")[0] == 0
+    past = json.loads(cli("history", "--json")[1])
+    assert [(row["cycle"], row["exit_status"]) for row in past["cycles"]] == [("1", 4)]
+    assert past["reports"][0]["cleared"]
+    says("remove b")
+    assert ("b/x" in cli("status")[1], "b/x" in cli("status", "--all")[1]) == (False, True)
+    for options, purged in (("--older-than 1", 0), ("", 1)):
+        says(f"purge {options}")
+        assert says.last["subjects"] == purged

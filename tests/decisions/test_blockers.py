@@ -174,7 +174,7 @@ def down_breaker():
 )
 def test_every_state_value_goes_to_and_from_versioned_plain_data(value):
     data = fp.to_data(value)
-    assert data["format"] == 1
+    assert data["format"] == 2
     assert json.loads(json.dumps(data)) == data
     assert fp.from_data(type(value), json.loads(json.dumps(data)), policy=fp.GUARDIAN) == value
 

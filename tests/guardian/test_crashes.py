@@ -78,10 +78,11 @@ class World:
                 "an allowance was reset or exceeded"
             )
             self.used[key] = used
-        if board := self.store.load("board"):
-            blockers = json.loads(board[0])["value"]["blockers"]
-            known = {*self.sent, *(report["id"] for report in blockers["outbox"])}
-            assert len(known) == blockers["occurrences"], "a report was lost"
+        for key in self.store.keys("blocker/"):
+            blocker = json.loads(self.store.load(key)[0])["value"]
+            known = {*self.sent, *(report["id"] for report in blocker.get("unsent", ()))}
+            for number in range(1, blocker["occurrences"] + 1):
+                assert f"{key.removeprefix('blocker/')}#{number}" in known, "a report was lost"
 
 
 WRITES, _ = World().cycle("1")
@@ -102,9 +103,29 @@ def test_a_fault_at_every_write_of_a_cycle_and_then_a_restart(write, fault):
         assert (len(world.sent), world.verdicts["fine"], sum(world.calls.values())) == (3, 1, 6)
     else:
         assert world.verdicts["fine"] or kinds["human_review_hold"]
+    assert not any(report.endswith("#2") for report in world.sent), "one got a second id"
     for name in "234":
         world.clock.advance(minutes=30)
         assert world.cycle(name)[1].exit_status in (3, 4)
+
+
+@pytest.mark.parametrize("fault", FAULTS[:2])
+@pytest.mark.parametrize("write", range(WRITES))
+def test_a_crash_at_every_write_and_no_restart_until_the_next_cycle(write, fault):
+    world = World()
+    world.cycle("1", faults={write: fault})
+    known = b"not_authenticated" in b"".join(
+        world.store.load(key)[0] for key in world.store.keys("subject/")
+    )
+    world.key = None
+    for name in "23":
+        world.clock.advance(minutes=30)
+        _, result = world.cycle(name, worker="another")
+    dead_key = {report for report in world.sent if "not_authenticated" in report}
+    assert dead_key == ({"provider/claude/not_authenticated#1"} if known else set())
+    assert result.unsent == 0
+    assert not any(report.endswith("#2") for report in world.sent)
+    assert all(b'"cleared"' in world.store.load(k)[0] for k in world.store.keys("blocker/provider"))
 
 
 workers = st.sampled_from(["one", "two"])

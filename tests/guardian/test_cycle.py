@@ -247,6 +247,7 @@ def test_a_removed_subject_loses_its_blockers_and_is_never_begun_again(guardian)
     guardian.run(stepping(call))
     guardian.new_cycle().remove("b")
     assert (guardian.run(stepping(call), version="2").exit_status, call.calls) == (0, 1)
+    guardian.store.purge()
     assert b"request_too_large#" not in stored_bytes(guardian.store)
 
 
@@ -271,7 +272,7 @@ def test_a_store_that_refuses_writes_runs_nothing_and_exits_non_zero(store):
         Script(None),
     )
     assert (cycle.work("b", stepping(call)), call.calls) == (4, 0)
-    assert "subject/b" in cycle.finish().last_line
+    assert "the store raised OSError" in cycle.finish().last_line
 
 
 def test_exit_three_needs_every_configured_provider_down(guardian):

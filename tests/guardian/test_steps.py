@@ -1,7 +1,6 @@
 """A Guardian's steps: retries, corrections, doubt, holds and the caller's mistakes."""
 
 import errno
-import json
 from contextlib import suppress
 
 import pytest
@@ -13,6 +12,7 @@ from support import (
     Crash,
     Script,
     stepping,
+    stored_bytes,
 )
 
 import failure_policy as fp
@@ -26,7 +26,7 @@ def test_a_wrong_flag_then_a_timeout_then_success(guardian):
         assert bounty.step("s", call, provider="p")
 
     assert (guardian.run(work).exit_status, call.calls, guardian.reports) == (0, 3, [])
-    assert json.loads(guardian.store.load("board")[0])["value"]["cycles"][0]["health"] == {}
+    assert b"health" not in stored_bytes(guardian.store)
 
 
 def test_a_malformed_call_blocks_after_three_corrections_or_once_it_matches_the_help(guardian):

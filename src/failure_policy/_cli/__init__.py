@@ -12,6 +12,7 @@ from .._decisions.exits import ExitStatus
 from .._model.errors import StateError
 from .._running.call_errors import is_exhaustion
 from . import classify, guardian, operator, replay, run
+from . import status as reading
 from .options import Parser
 from .printing import complain
 from .streams import Output, standard_streams
@@ -92,6 +93,6 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"failure-policy {__version__}")
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
-    for group in (classify, run, replay, guardian, operator):
+    for group in (classify, run, replay, guardian, reading, operator):
         group.add_verbs(verbs)
     return parser

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from .._decisions.gate import RULES
@@ -13,7 +14,9 @@ from .options import Parser
 
 
 def _begin(parser: Parser) -> None:
-    parser.add_argument("--subject-version", metavar="TEXT", help="a new one starts afresh")
+    parser.add_argument(
+        "--subject-version", metavar="TEXT", help="under a new version, its steps run again"
+    )
     parser.add_argument("--rule", choices=RULES, help="for a new subject, all_must_pass")
     parser.add_argument(
         "--item",
@@ -22,14 +25,23 @@ def _begin(parser: Parser) -> None:
         metavar="NAME[=FILED]",
         help="an item, with a whole number or a time that gives the filing order",
     )
-    parser.add_argument("--needs", action="extend", nargs="*", metavar="CAPABILITY")
+    parser.add_argument(
+        "--needs",
+        action="extend",
+        nargs="*",
+        metavar="CAPABILITY",
+        help="what the subject asks for",
+    )
+    parser.add_argument(
+        "--expires", metavar="TIME", help="tell the operator if it is unfinished near this time"
+    )
     shared.add_reading(parser)
     shared.add_timeout(parser)
 
 
 def _which_step(parser: Parser) -> None:
     parser.add_argument("step", metavar="STEP")
-    parser.add_argument("--item", default="")
+    parser.add_argument("--item", default="", help="the item that the step is on")
     parser.add_argument("--matches-help", action="store_true", help="the call cannot be corrected")
     shared.add_reading(parser)
     shared.add_untrusted(parser)
@@ -37,18 +49,41 @@ def _which_step(parser: Parser) -> None:
 
 def _step(parser: Parser) -> None:
     _which_step(parser)
-    parser.add_argument("--provider", default="", help="the provider that the step calls")
-    parser.add_argument("--host", default="", help="the host that the step's success would prove")
+    _add_call(parser)
     parser.add_argument(
-        "--discriminator", default="", help="keeps apart blockers that would be one"
+        "--discriminator", default="", help="keeps apart blockers that would otherwise be one"
     )
     parser.add_argument("--unrepeatable", action="store_true", help="it must not happen twice")
+    parser.add_argument(
+        "--once", action="store_true", help="it must not happen twice, even under a new version"
+    )
+    parser.add_argument(
+        "--confirm",
+        metavar="'COMMAND'",
+        help="it must not happen twice, and this command exits 0 if an earlier attempt took effect "
+        "or 10 if none did; any other status means that it cannot tell",
+    )
+
+
+def _cycle_step(parser: Parser) -> None:
+    parser.add_argument("step", metavar="STEP")
+    shared.add_reading(parser)
+    _add_call(parser)
+
+
+def _remove(parser: Parser) -> None:
+    parser.add_argument("--damaged", action="store_true", help="even if its record cannot be read")
+
+
+def _add_call(parser: Parser) -> None:
+    parser.add_argument("--provider", default="", help="the provider that the step calls")
+    parser.add_argument("--host", default="", help="the host that the step's success would prove")
     shared.add_timeout(parser)
     parser.add_argument("--stdin", metavar="FILE", help="the command's input, or -; default none")
     parser.add_argument(
         "--save-stdout", metavar="FILE", help="keep the last attempt's stdout there"
     )
-    parser.add_argument("--save-stderr", metavar="FILE", help="likewise")
+    parser.add_argument("--save-stderr", metavar="FILE", help="keep its stderr there")
 
 
 def _record(parser: Parser) -> None:
@@ -67,14 +102,20 @@ def _record(parser: Parser) -> None:
 def _require(parser: Parser) -> None:
     parser.add_argument("capability", metavar="CAPABILITY")
     parser.add_argument("--installable", action="store_true", help="you could install it yourself")
-    parser.add_argument("--host", default="local")
+    parser.add_argument("--host", default="local", help="where it is checked; default local")
     shared.add_timeout(parser)
     parser.set_defaults(tool="command", format="text", zone=None)
 
 
 def _consume(parser: Parser) -> None:
     parser.add_argument("item", metavar="ITEM")
-    parser.add_argument("--limit", type=int, required=True, metavar="N")
+    parser.add_argument(
+        "--limit",
+        type=int,
+        required=True,
+        metavar="N",
+        help="how many starts the item may ever have",
+    )
     parser.add_argument("--attempt-id", metavar="ID", help="names this start; default a new one")
 
 
@@ -111,17 +152,18 @@ _VERBS: dict[str, tuple[Callable[[Parser], None] | None, str]] = {
     "gate": (None, "bounty-7"),
     "outbox": (_outbox, "--ack 'provider/claude/not_authenticated#1'"),
     "finish": (_finish, "--store sqlite:///state.db --cycle 2026-08-13T12:30"),
-    "remove": (None, "bounty-7"),
+    "cycle-step": (_cycle_step, "list --save-stdout bounties.json -- ./list-bounties"),
+    "remove": (_remove, "bounty-7"),
 }
 
 
 def add(verbs: Any, run: Callable[[Namespace], int]) -> None:
-    name = run.__name__
+    name = run.__name__.replace("_", "-")
     add_own, example = _VERBS[name]
     parser = shared.add_verb(
-        verbs, run, name, example, takes_command=name in ("begin", "step", "require")
+        verbs, run, name, example, takes_command=name in ("begin", "step", "require", "cycle-step")
     )
-    if name not in ("outbox", "finish"):
+    if name not in ("outbox", "finish", "cycle-step"):
         parser.add_argument("subject", metavar="SUBJECT")
     if add_own:
         add_own(parser)
@@ -141,6 +183,10 @@ def needs_of(options: Namespace) -> list[str] | None:
     if options.needs is None:
         return None
     return [need.strip() for given in options.needs for need in given.split(",")]
+
+
+def expiry_of(options: Namespace) -> datetime | None:
+    return None if options.expires is None else instant(options.expires)
 
 
 def items_of(options: Namespace) -> dict[str, object] | list[str] | None:

@@ -63,7 +63,11 @@ def run(options: Namespace) -> int:
         command.say(f"went on without the fleet's breaker: {providers.store_error}")
     status, line = status_of(answer.action), f"pending: {NEXT[Action.PENDING]}"
     if failure := answer.failure:
-        advice = NEXT[Action.CORRECT] if answer.action is Action.CORRECT else failure.kind.remedy
+        advice = (
+            NEXT[Action.CORRECT]
+            if answer.action is Action.CORRECT
+            else failure.remedy or failure.kind.remedy
+        )
         line = f"blocked: {failure.kind}. {advice}"
         if down := all_down_line(policy, [provider], providers.outages()):
             status, line = ExitStatus.ALL_DOWN, f"{down} [{failure.kind}]"

@@ -27,6 +27,9 @@ class Grant:
 class Allowance:
     """The attempts charged to one item. Make the new value durable before you run the code."""
 
+    _record_type = "allowance"
+    _stored = "charges=_charges"
+
     _charges: Mapping[str, str] = field(factory=dict)  # attempt id -> the call that charged it
 
     @property

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from .._model.kinds import BUILT_IN, Kind
 from .._model.policy import Policy, stored_kind
@@ -19,8 +19,6 @@ _JITTER = 0.1  # the most that a wait is lengthened by, as a share
 _ITEMS_OWN = (
     "request_too_large safety_refusal run_limit_reached human_review_hold allowance_exhausted"
 ).split()
-# These name a cause, but can strike a step that is half done. The other named causes refuse it.
-_MIDWAY = ("resource_exhausted", "missing_capability", "invalid_configuration", "run_limit_reached")
 
 
 class Action(Word):
@@ -47,10 +45,20 @@ Result = Passed | Failed | Pending | Failure | None
 
 @frozen
 class Answer:
-    """What to do about a step, and why. It is true only once the step is done."""
+    """What to do about a step, and why. It is true only once the step is done.
+
+    :param action: What to do.
+    :param failure: What stopped the step, if something did.
+    :param ran: Whether an attempt was made just now. A step that was already done is skipped.
+    :param value: What a step outside any subject returned.
+    :param note: A fixed sentence, where the action alone could mislead.
+    """
 
     action: Action
     failure: Failure | None = None
+    ran: bool = field(default=False, kw_only=True, eq=False)
+    value: Any = field(default=None, kw_only=True, eq=False, repr=False)
+    note: str = field(default="", kw_only=True, eq=False)
 
     def __bool__(self) -> bool:
         return self.action is Action.DONE
@@ -62,6 +70,8 @@ DONE = Answer(Action.DONE)
 @frozen
 class Tries:
     """The attempts of one step on one provider, in one round or cycle."""
+
+    _stored = "cycle attempts malformed kind next"
 
     cycle: str = ""
     attempts: int = 0
@@ -111,12 +121,12 @@ def after(
         answer = Answer(Action.PENDING) if isinstance(result, Pending) else DONE
         return Tries(tries.cycle, attempts - 1, malformed, "", answer.action), answer
     kind = result.kind
-    if kind == "malformed_call":
+    if not (repeatable or result.refused):
+        action = Action.IN_DOUBT
+    elif kind == "malformed_call":
         attempts, malformed = attempts - 1, malformed + 1
         action = Action.STOP if matches_help or malformed > policy.corrections else Action.CORRECT
-    elif not repeatable:
-        action = Action.STOP if kind.names_cause and kind not in _MIDWAY else Action.IN_DOUBT
-    elif last_attempt or attempts >= MOST_ATTEMPTS or not result.retryable:
+    elif last_attempt or attempts >= MOST_ATTEMPTS or not (repeatable and result.retryable):
         action = Action.STOP
     else:
         to_confirm = kind.provider_down and policy.down_after > 1  # a token may be rotating
@@ -145,7 +155,7 @@ def next_action(
 
     :param failures: The failures of one step on one provider in this round or cycle, in order.
     :param repeatable: False for a step that is not safe to repeat. It is ``IN_DOUBT`` unless the
-        failure shows that it was refused.
+        failure proves that it was ``refused``.
     :param matches_help: The call agrees with the command's help, so there is nothing to correct.
     """
     if not failures:

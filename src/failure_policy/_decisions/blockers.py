@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from .._model.policy import GUARDIAN, Policy
 from .._model.values import Failure, require_aware
 from .attempts import Action
-from .reports import Report, Site, excerpt, identity_of, place_of, scope_of
+from .reports import Report, Site, draft_report, identity_of, place_of
 
 
 @frozen
@@ -24,6 +24,9 @@ class Blockers:
     :param occurrences: How many reports there have been. It numbers the next one, so that no id
         is used twice and nothing need be kept of a blocker that has cleared.
     """
+
+    _record_type = "blockers"
+    _stored = "open outbox occurrences"
 
     open: Mapping[str, Report] = field(factory=dict)
     outbox: tuple[Report, ...] = ()
@@ -40,23 +43,12 @@ class Blockers:
     ) -> Blockers:
         """A step has stopped for good in this cycle. Queue a report, unless the blocker is open."""
         require_aware(now)
-        kind = failure.kind
-        identity = identity_of(site, kind)
-        if identity in self.open:
+        draft = draft_report(site, failure, now, secrets=secrets, policy=policy)
+        if draft.id in self.open:
             return self
-        report = Report(
-            id=f"{identity}#{self.occurrences + 1}",
-            scope=scope_of(site, kind),
-            kind=kind,
-            site=site,
-            since=now,
-            remedy=policy.kind(kind).remedy,
-            status=failure.status,
-            resets_at=failure.resets_at,
-            error=excerpt(failure.detail, secrets),
-        )
+        report = evolve(draft, id=f"{draft.id}#{self.occurrences + 1}")
         return Blockers(
-            {**self.open, identity: report}, (*self.outbox, report), self.occurrences + 1
+            {**self.open, draft.id: report}, (*self.outbox, report), self.occurrences + 1
         )
 
     def clear(self, site: Site, *, kind: str | None = None) -> Blockers:
@@ -64,15 +56,7 @@ class Blockers:
 
         :param kind: For a narrow check: clear only this kind, under this very discriminator.
         """
-        discriminators = (site.discriminator,) if kind else (site.discriminator, "")
-        return self._without(
-            lambda report: (
-                place_of(report.site, report.scope) == place_of(site, report.scope)
-                and (report.scope != "subject" or not site.item)
-                and report.site.discriminator in discriminators
-                and kind in (None, report.kind)
-            )
-        )
+        return self._without(lambda report: is_cleared_by(report, site, kind))
 
     def remove(self, subject: str, item: str | None = None) -> Blockers:
         """Clear the blockers of a subject that is gone, or of one of its items."""
@@ -94,12 +78,26 @@ class Blockers:
         return self if len(kept) == len(self.open) else evolve(self, open=kept)
 
 
+def is_cleared_by(report: Report, site: Site, only_kind: str | None) -> bool:
+    """Whether a success at a site shows that a blocker is gone."""
+    discriminators = (site.discriminator,) if only_kind else (site.discriminator, "")
+    return (
+        place_of(report.site, report.scope) == place_of(site, report.scope)
+        and (report.scope != "subject" or not site.item)
+        and report.site.discriminator in discriminators
+        and only_kind in (None, report.kind)
+    )
+
+
 @frozen
 class Hold:
     """How many cycles in a row one cause has stopped a subject, and at which step.
 
     Keep one for each subject. Replace it with ``Hold()`` when that step or your probe passes.
     """
+
+    _record_type = "hold"
+    _stored = "site cause kind cycles last_cycle"
 
     site: Site | None = None
     cause: str = ""
@@ -111,7 +109,7 @@ class Hold:
         """A step has stopped for good. The first stop in each cycle is the one that counts."""
         if cycle == self.last_cycle:
             return self
-        cause = identity_of(site, failure.kind)
+        cause = identity_of(site, evolve(failure, missing=""))
         return Hold(site, cause, failure.kind, self.cycles + 1 if cause == self.cause else 1, cycle)
 
     def holds(self, cycle: str, *, item: str | None = None, policy: Policy = GUARDIAN) -> bool:

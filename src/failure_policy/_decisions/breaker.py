@@ -33,6 +33,9 @@ from .attempts import BUG
 class Permit:
     """Permission to call a provider once. Hand it back with the result."""
 
+    _record_type = "permit"
+    _stored = "provider generation probe"
+
     provider: str
     generation: int = 0
     probe: bool = False
@@ -45,6 +48,8 @@ class Outage:
     :param until: When the next probe is allowed. None means the end of the round or cycle.
     :param resets_at: What the provider last said.
     """
+
+    _stored = "kind since until resets_at"
 
     kind: str
     since: datetime
@@ -64,6 +69,8 @@ def all_down(providers: Collection[str], outages: Container[str]) -> bool:
 
 @frozen(kw_only=True)
 class Health:
+    _stored = "generation streak streak_is_named outage"
+
     generation: int = 0
     streak: int = 0
     streak_is_named: bool = False
@@ -71,11 +78,14 @@ class Health:
 
 
 _FRESH = Health()
+_CLOCKS_DIFFER_BY = 120  # seconds
 
 
 @frozen
 class Breaker:
     """Which providers are down. Each method that changes it returns a new one."""
+
+    _record_type = "breaker"
 
     policy: Policy = field(repr=False)
     _health: Mapping[str, Health] = field(factory=dict)
@@ -179,7 +189,10 @@ class Breaker:
         return Outage(kind=failure.kind, since=since, until=until, resets_at=failure.resets_at)
 
     def _probe_due(self, outage: Outage, now: datetime) -> bool:
-        return self.policy.probes and now >= (outage.until or outage.since)
+        policy, wait = self.policy, ((outage.until or outage.since) - now).total_seconds()
+        # No wait is this long, unless it was set by a clock that has since been put right.
+        longest = max(policy.cooldown_max, policy.probe_lease) + _CLOCKS_DIFFER_BY
+        return policy.probes and not 0 < wait <= longest
 
     def _with(self, provider: str, health: Health) -> Breaker:
         return Breaker(self.policy, {**self._health, provider: health})

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import datetime
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from .._model.kinds import Kind
-from .._model.redaction import escape, printable, redact
+from .._model.markup import inert
+from .._model.policy import GUARDIAN, Policy
+from .._model.redaction import escape, printable, redact, secret_values
+from .._model.values import Failure
 from .exits import stamp
 
 LONGEST_ERROR = 1000
+_NAMES_SHOWN = 20
 
 
 @frozen
@@ -21,8 +25,15 @@ class Site:
     Name a ``provider`` or ``host`` only if the step's success shows that it works: a blocker
     there clears on any such success.
 
+    :param subject: The pull request or bounty.
+    :param step: The step's name.
+    :param item: The item, if the step is on one.
+    :param provider: The provider that the step calls.
+    :param host: The host that the step's success would prove.
     :param discriminator: Keeps apart blockers that would otherwise be one.
     """
+
+    _stored = "subject step item provider host discriminator"
 
     subject: str
     step: str
@@ -51,11 +62,11 @@ def place_of(site: Site, scope: str) -> tuple[str, ...]:
     }[scope]
 
 
-def identity_of(site: Site, kind: Kind) -> str:
-    """The blocker that this kind makes at a site. It never depends on an error's text."""
-    scope = scope_of(site, kind)
-    parts = (scope, *place_of(site, scope), kind, *filter(None, [site.discriminator]))
-    return "/".join(map(escape, parts))
+def identity_of(site: Site, failure: Failure) -> str:
+    """The blocker that a failure makes at a site. It never depends on an error's wording."""
+    scope, kind = scope_of(site, failure.kind), failure.kind
+    apart = site.discriminator or failure.missing  # two missing programs are two blockers
+    return "/".join(map(escape, (scope, *place_of(site, scope), kind, *filter(None, [apart]))))
 
 
 @frozen(kw_only=True)
@@ -63,8 +74,23 @@ class Report:
     """One occurrence of a blocker.
 
     :param id: The blocker's identity and an occurrence number. A repeat has the same id.
+    :param scope: What it blocks: an ``"item"``, ``"subject"``, ``"provider"`` or ``"host"``.
+    :param kind: A kind of failure, or a notice: ``"expires_soon"``, ``"expired"``,
+        ``"pending_too_long"`` or ``"store_failed"``.
     :param site: Where it was first met.
+    :param since: When that was.
+    :param remedy: What the operator must change.
+    :param status: The HTTP status, where one is known.
+    :param resets_at: When the limit lifts, if that is known.
     :param error: The tool's own diagnosis, redacted.
+    :param subjects: From a :class:`Cycle`: the subjects that it blocks, or the first 50.
+    :param subject_count: How many it blocks in all.
+    :param cleared: When it cleared, if it has by the time that it is sent.
+    """
+
+    _record_type = "report"
+    _stored = """
+        id scope kind site since remedy status resets_at error subjects? subject_count? cleared?
     """
 
     id: str
@@ -76,17 +102,37 @@ class Report:
     status: int | None = None
     resets_at: datetime | None = None
     error: str = field(default="", repr=False)
+    # A report that is sent again is the same report, even if these have changed.
+    subjects: tuple[str, ...] = field(default=(), eq=False)
+    subject_count: int = field(default=0, eq=False)
+    cleared: datetime | None = field(default=None, eq=False)
 
     def public(self) -> str:
         """One line of fixed vocabulary, safe to show to anyone."""
+        if self.cleared:
+            return f"An operational failure ({self.kind}) has cleared."
         return f"Stopped by an operational failure ({self.kind}). This is no judgement of the work."
 
     def operator(self) -> str:
         """The whole report, one fact a line. No value can begin a line of its own."""
+        return "\n".join(f"{name}: {printable(value)}" for name, value in self._facts().items())
+
+    def markdown(self) -> str:
+        """The same for chat or an issue. No value can act as a mention, link, image or command."""
+        return "\n".join(f"- **{name}:** {inert(value)}" for name, value in self._facts().items())
+
+    def _facts(self) -> dict[str, str]:
         site = self.site
+        names = [subject for subject in self.subjects if subject != site.subject][:_NAMES_SHOWN]
+        more = self.subject_count - len(names) - (site.subject in self.subjects)
         facts = {
             "Blocked": self.kind + (f" ({site.discriminator})" if site.discriminator else ""),
+            "Cleared": f"{stamp(self.cleared)}. It has cleared, so do nothing."
+            if self.cleared
+            else "",
             "Subject": site.subject,
+            "Other subjects": ", ".join(names)
+            + (f" and {more:,} more, {self.subject_count:,} in all" if more else ""),
             "Item": site.item,
             "Step": site.step,
             "Provider": site.provider,
@@ -95,10 +141,35 @@ class Report:
             "Error": self.error,
             "Since": stamp(self.since),
             "Resets": stamp(self.resets_at) if self.resets_at else "",
-            "Change": self.remedy,
+            "Change": "" if self.cleared else self.remedy,
             "Report": self.id,
         }
-        return "\n".join(f"{name}: {printable(value)}" for name, value in facts.items() if value)
+        return {name: value for name, value in facts.items() if value}
+
+
+def draft_report(
+    site: Site,
+    failure: Failure,
+    now: datetime,
+    *,
+    secrets: Iterable[str] = (),
+    policy: Policy = GUARDIAN,
+) -> Report:
+    """The report of a failure. Its id is the blocker's identity, with no number yet."""
+    secrets = secret_values(secrets)
+    if redact(failure.missing, secrets) != failure.missing:  # a secret was run as a program
+        failure = evolve(failure, missing="")
+    return Report(
+        id=identity_of(site, failure),
+        scope=scope_of(site, failure.kind),
+        kind=failure.kind,
+        site=site,
+        since=now,
+        remedy=failure.remedy or policy.kind(failure.kind).remedy,
+        status=failure.status,
+        resets_at=failure.resets_at,
+        error=excerpt(failure.detail, secrets),
+    )
 
 
 def excerpt(text: str, secrets: Iterable[str]) -> str:

@@ -1,108 +1,96 @@
 """Commit a subject's transitions to the store.
 
-Blockers are written before the subject. A crash between the two may cost an attempt, but never a
-report.
+A transition is one write to the subject's record, which then says which blockers to raise or to
+leave. The journal passes those on and strikes them off. After a crash, the subject's next commit
+passes them on again, so no report is lost and none gets a second id.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import timedelta
-from functools import partial
+from datetime import datetime, timedelta
 
 from attrs import evolve, field, frozen
 
-from .._decisions.attempts import Answer
-from .._decisions.blockers import Blockers
-from .._decisions.breaker import Breaker, Outage, Permit
-from .._decisions.reports import Site
 from .._model.errors import LeaseError, Misuse
-from .._model.values import Failure
 from .._running.loop import Driver, Sleep
-from .._storage.breaker import StoredBreaker
-from .._storage.clock import Clock
+from .._storage.protocol import Store
 from .._storage.records import Record
 from .board import Board
+from .cycle_log import CycleBreaker, CycleLog
 from .records import Lease, SubjectRecord, Tombstone
-from .transitions import WORK, Change, Rules
+from .transitions import Change, Rules
 
-SubjectKey = Record[SubjectRecord | Tombstone]
-
+PREFIX = "subject/"
 _LONGEST_NAME = 1000
+
+Stored = SubjectRecord | Tombstone
+SubjectKey = Record[Stored]
+Transition = Callable[[Rules, SubjectRecord], Change]
+
+
+class NotBegun(LeaseError):
+    """No worker holds the subject: this one has not begun it, or has already ended it."""
+
+
+def subject_key(store: Store, subject: str, deadline: float) -> SubjectKey:
+    return Record(store, PREFIX + subject, SubjectRecord(), also=Tombstone, deadline=deadline)
 
 
 @frozen(kw_only=True)
 class Journal:
     """One worker's writes in one cycle."""
 
-    rules: Rules
     driver: Driver
-    sleep: Sleep
+    sleep: Sleep | None
     owner: str
-    clock: Clock
     lease_length: timedelta
     secrets: tuple[str, ...] = field(repr=False)
-    board: Record[Board]
-    fleet: StoredBreaker | None  # without one, the cycle has its own breaker on the board
+    board: Board
+    log: CycleLog
+    breaker: CycleBreaker
+
+    def rules(self) -> Rules:
+        return Rules(self.driver.policy, self.log.name, self.driver.clock(), self.secrets)
+
+    def new_lease(self, now: datetime) -> Lease:
+        return Lease(self.owner, now + self.lease_length, renewed=now)
 
     def read(self, key: SubjectKey) -> SubjectRecord:
         return self._leased(key, key.read())
 
-    def commit(self, key: SubjectKey, transition: Callable[[SubjectRecord], Change]) -> Answer:
-        """Apply a transition and renew the lease, unless another worker has taken it."""
+    def commit(self, key: SubjectKey, transition: Transition) -> Change:
+        """Apply a transition and renew the lease, unless this worker does not hold it."""
 
-        def apply(stored: SubjectRecord | Tombstone) -> tuple[SubjectRecord, Answer]:
-            change = transition(self._leased(key, stored))
-            known = self.board.last_seen.blockers
-            if change.blocks or (known.open and (change.clears or change.judged)):
-                self.board.change(partial(self._with_blockers, change, key.key))
-            if change.record == stored or change.record.lease is None:
-                return change.record, change.answer
-            return evolve(change.record, lease=self.new_lease()), change.answer
+        def fenced(rules: Rules, stored: Stored) -> Change:
+            change = transition(rules, self._leased(key, stored))
+            if change.record == stored:
+                return change
+            return change._replace(record=evolve(change.record, lease=self.new_lease(rules.now)))
 
-        return key.update(apply)
+        return self._commit(key, fenced)
 
-    def end_subject(self, subject: str, why: str, crash: Failure | None) -> None:
-        """Put on the board how work on a subject ended."""
-        site = Site(subject, WORK)
+    def commit_without_lease(self, key: SubjectKey, transition: Transition) -> Change:
+        """For taking the lease, and for an operator's edits."""
 
-        def apply(board: Board) -> Board:
-            old = board.blockers
-            blockers = self._block(old, site, crash) if crash else old.clear(site)
-            return evolve(board, blockers=blockers).with_subject_ended(
-                self.rules.cycle, subject, why
-            )
+        def unless_settled(rules: Rules, stored: Stored) -> Change:
+            if isinstance(stored, Tombstone):
+                raise NotBegun(f"record {key.key!r}: the subject has settled")
+            return transition(rules, stored)
 
-        self.board.change(apply)
+        return self._commit(key, unless_settled)
 
-    def admit(self, provider: str) -> Permit | Outage:
-        def apply(board: Board) -> tuple[Board, Permit | Outage]:
-            cycle, breaker = self.rules.cycle, self._breaker(board)
-            providers = tuple(dict.fromkeys((*board.log(cycle).providers, provider)))
-            answer = breaker.admit(provider, self.clock())[1] or breaker.outages[provider]
-            return board.with_cycle(cycle, providers=providers), answer
+    def release(self, key: SubjectKey) -> None:
+        def apply(stored: Stored) -> Stored:
+            if isinstance(stored, Tombstone) or not stored.lease:
+                return stored
+            return evolve(stored, lease=None) if stored.lease.owner == self.owner else stored
 
-        answer = self.board.update(apply)
-        while self.fleet:  # it may come back up between the two questions
-            if shared := self.fleet.admit(provider) or self.fleet.status(provider):
-                return shared
-        return answer
+        key.change(apply)
 
-    def record_attempt(self, permit: Permit | None, failure: Failure | None) -> None:
-        def apply(board: Board) -> Board:
-            breaker = self._breaker(board).record(permit, failure, self.clock())
-            return board.with_cycle(self.rules.cycle, health=breaker._health)
-
-        if permit and self.fleet:
-            self.fleet.record(permit, failure)
-        elif permit and (failure or self.rules.policy.down_after > 1):  # or no streak can be open
-            self.board.change(apply)
-
-    def outages(self, board: Board) -> dict[str, Outage]:
-        return (self.fleet or self._breaker(board)).outages
-
-    def new_lease(self) -> Lease:
-        return Lease(self.owner, self.clock() + self.lease_length)
+    def note_ending(self, subject: str, why: str) -> None:
+        """Tell the cycle's log how a subject stands. `why` is empty if its work is complete."""
+        self.log.change(lambda state: state.with_subject_ended(subject, why))
 
     def check_names(self, *names: str) -> None:
         """Names are stored and shown as they are, so they are kept short and free of secrets."""
@@ -114,24 +102,41 @@ class Journal:
             if any(secret in name for secret in self.secrets):
                 raise Misuse("a name holds one of the secrets")
 
-    def _with_blockers(self, change: Change, key: str, board: Board) -> Board:
-        blockers = board.blockers
-        for site, failure in change.blocks:
-            blockers = self._block(blockers, site, failure)
-        if change.clears:
-            blockers = blockers.clear(change.clears, kind=change.only_kind)
-        if change.judged:
-            blockers = blockers.remove(key.removeprefix("subject/"), change.judged)
-        return evolve(board, blockers=blockers)
+    def _commit(self, key: SubjectKey, transition: Callable[[Rules, Stored], Change]) -> Change:
+        rules = self.rules()
 
-    def _block(self, blockers: Blockers, site: Site, failure: Failure) -> Blockers:
-        now, policy = self.clock(), self.rules.policy
-        return blockers.block(site, failure, now, secrets=self.secrets, policy=policy)
+        def apply(stored: Stored) -> tuple[Stored, Change]:
+            change = transition(rules, stored)
+            return change.record, change
 
-    def _breaker(self, board: Board) -> Breaker:
-        return Breaker(self.rules.policy, board.log(self.rules.cycle).health)
+        change = key.update(apply)
+        if change.record.to_block or change.record.to_unblock:
+            self._pass_on(key, change.record, rules.now)
+        if change.succeeded:
+            self.board.succeeded(change.succeeded, rules.now, change.only_kind)
+        return change
 
-    def _leased(self, key: SubjectKey, record: SubjectRecord | Tombstone) -> SubjectRecord:
-        if isinstance(record, Tombstone) or not record.lease or record.lease.owner != self.owner:
-            raise LeaseError(f"record {key.key!r}: this worker does not hold the lease")
-        return record
+    def _pass_on(self, key: SubjectKey, record: SubjectRecord, now: datetime) -> None:
+        for blocked in record.to_block:
+            self.board.block(blocked)
+        for identity in record.to_unblock:
+            self.board.leave(identity, key.key.removeprefix(PREFIX), now)
+
+        def strike_off(stored: Stored) -> Stored:
+            if isinstance(stored, Tombstone):
+                return stored
+            return evolve(
+                stored,
+                to_block=tuple(b for b in stored.to_block if b not in record.to_block),
+                to_unblock=tuple(i for i in stored.to_unblock if i not in record.to_unblock),
+            )
+
+        key.change(strike_off)
+
+    def _leased(self, key: SubjectKey, stored: Stored) -> SubjectRecord:
+        lease = None if isinstance(stored, Tombstone) else stored.lease
+        if isinstance(stored, SubjectRecord) and lease and lease.owner == self.owner:
+            return stored
+        if lease and lease.is_live(self.driver.clock()):
+            raise LeaseError(f"record {key.key!r}: another worker holds the lease")
+        raise NotBegun(f"record {key.key!r}: this worker does not hold the lease")

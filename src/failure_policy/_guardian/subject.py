@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
-from datetime import datetime
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
 from attrs import evolve
 
 from .._decisions.allowance import Grant
-from .._decisions.attempts import Action, Answer, Pending, Result
-from .._decisions.blockers import Hold
-from .._decisions.breaker import Outage, Permit, turned_away
+from .._decisions.attempts import Action, Answer, Result
+from .._decisions.breaker import Outage
 from .._decisions.exits import ExitStatus
 from .._decisions.gate import Decision, Failed, Passed, Standing
-from .._decisions.reports import Site, excerpt
+from .._decisions.reports import Site, identity_of
 from .._model.errors import Misuse, StateError
 from .._model.redaction import escape
 from .._model.values import Failure
-from .._running.calls import failure_from, require_sync
-from .._running.flows import run_flow
-from .._running.loop import Paused, Run
+from .._running.calls import require_sync
+from .._running.flows import Flow, run_flow, run_flow_async, sleep_async
 from .._storage.ledger import AllowanceLedger
 from .._storage.protocol import new_token
 from .journal import Journal, SubjectKey
-from .records import PENDING, SubjectRecord
-from .transitions import CONSUME, Change, with_permit
+from .records import PENDING, SubjectRecord, require_site
+from .step import StoredStep, admit, emit_stop
+from .transitions import CONSUME, JUDGE, WORK, Change, Request, Rules
 
 _LARGEST_DATA = 2**20
 
@@ -42,7 +41,7 @@ class Subject:
         self, name: str, journal: Journal, key: SubjectKey, ledger: AllowanceLedger
     ) -> None:
         self.name = name
-        self._journal, self._key, self._ledger, self._rules = journal, key, ledger, journal.rules
+        self._journal, self._key, self._ledger = journal, key, ledger
         self._read, self._commit = partial(journal.read, key), partial(journal.commit, key)
 
     def step(
@@ -56,19 +55,44 @@ class Subject:
         discriminator: str = "",
         repeatable: bool = True,
         matches_help: bool = False,
+        once: bool = False,
+        confirm: Callable[[], bool | None] | None = None,
     ) -> Answer:
         """Run a step under the retry rule, unless it is already done.
 
-        ``call`` returns None when the step is complete, :class:`Passed` or :class:`Failed` to judge
-        the item as well, :class:`Pending`, or a :class:`Failure`. What it raises is read as one.
-        ``item``, ``provider``, ``host`` and ``discriminator`` are those of a :class:`Site`.
-
-        :param repeatable: False for a step that must not happen twice.
+        :param name: Names the step. Each item has its own step of that name.
+        :param call: Returns None when the step is complete, :class:`Passed` or :class:`Failed` to
+            judge the item as well, :class:`Pending`, or a :class:`Failure`. What it raises is read
+            as a Failure.
+        :param item: With ``provider``, ``host`` and ``discriminator``, as for a :class:`Site`.
+        :param repeatable: False for a step that must not happen twice, such as a payment.
         :param matches_help: The call cannot be corrected, so a malformed one is a blocker.
+        :param once: The step is unrepeatable, and stays done under a new version of the subject.
+        :param confirm: The step is unrepeatable, and this says whether an earlier attempt took
+            effect: True, False, or None for "cannot tell". Say False only if it no longer can.
         """
         site = self._site(name, item, provider, host, discriminator)
-        step = _StoredStep(self._journal, self._key, site, repeatable, matches_help)
-        return run_flow(self._journal.driver.drive(step, lambda _: call(), self._journal.sleep))
+        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        return run_flow(step.run(call, confirm, self._journal.sleep or time.sleep))
+
+    async def step_async(
+        self,
+        name: str,
+        call: Callable[[], Awaitable[Result] | Result],
+        *,
+        item: str = "",
+        provider: str = "",
+        host: str = "",
+        discriminator: str = "",
+        repeatable: bool = True,
+        matches_help: bool = False,
+        once: bool = False,
+        confirm: Callable[[], Awaitable[bool | None] | bool | None] | None = None,
+    ) -> Answer:
+        """The same as :meth:`step`, where ``call`` and ``confirm`` may be coroutine functions."""
+        site = self._site(name, item, provider, host, discriminator)
+        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        return await run_flow_async(step.run(call, confirm, self._journal.sleep or sleep_async))
 
     def start(
         self,
@@ -80,67 +104,90 @@ class Subject:
         discriminator: str = "",
         repeatable: bool = True,
         matches_help: bool = False,
+        once: bool = False,
+        confirm: Callable[[], bool | None] | None = None,
     ) -> Answer:
         """The first half of :meth:`step`. On ``RUN``, make the attempt and :meth:`record` it."""
         site = self._site(name, item, provider, host, discriminator)
-        run = _StoredStep(self._journal, self._key, site, repeatable, matches_help).begin_attempt(
-            None
-        )
-        return run if isinstance(run, Answer) else Answer(Action.RUN)
+        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        return run_flow(step.start(confirm))
 
     def record(
         self, name: str, result: Result, *, item: str = "", matches_help: bool = False
     ) -> Answer:
         """The second half. On ``RETRY`` or ``CORRECT``, :meth:`start` the step again."""
-        site = self._site(name, item)
-        step = _StoredStep(self._journal, self._key, site, True, matches_help)
-        stored = self._read().step(site)
-        step.permit, run = stored.permit, Run(stored.site.provider, self._journal.clock())
-        return self._journal.driver.end_attempt(step, run, result, None)
+        return self._step(self._site(name, item), matches_help=matches_help).record(result)
 
     def resolve(self, name: str, *, happened: bool, item: str = "") -> None:
         """Say what became of an unrepeatable step that is in doubt or pending.
 
-        If it never happened, it may run again in a cycle in which it has not yet run.
+        :param happened: If it did not, it may run again in a cycle in which it has not yet run.
         """
-        self._commit(partial(self._rules.resolve, site=self._site(name, item), happened=happened))
+        self._commit(partial(Rules.resolve, site=self._site(name, item), happened=happened))
+
+    def redo(self, name: str, *, item: str = "") -> None:
+        """Make one completed step run again, such as a fetch whose files were wiped.
+
+        A step that is being asked ever more rarely is asked at the next chance.
+        """
+        self._commit(partial(Rules.redo, site=self._site(name, item)))
 
     def require(
-        self, capability: str, *, present: bool, installable: bool = False, host: str = "local"
+        self,
+        capability: str,
+        *,
+        present: bool,
+        installable: bool = False,
+        host: str = "local",
+        error: str = "",
     ) -> Answer:
-        """Say whether the host has a capability. Its absence blocks only a subject in need."""
-        site = self._site(f"(require {capability})", host=host, discriminator=capability)
-        return self._commit(
-            partial(self._rules.require, site=site, present=present, installable=installable)
-        )
+        """Say whether the host has a capability. Its absence matters only if the subject needs it.
+
+        Until a needed one is found present, no attempt is consumed, no item can be failed, and the
+        gate stays shut.
+
+        :param installable: You could install it, so the answer is ``INSTALL``.
+        :param error: What the failed check printed, for the report.
+        """
+        self._journal.check_names(capability, host)
+        site = require_site(self.name, capability, host)
+        answer = self._commit(
+            partial(Rules.require, site=site, present=present, installable=installable, error=error)
+        ).answer
+        emit_stop(self._journal, site, answer)
+        return answer
 
     def consume(self, item: str, *, limit: int, attempt_id: str | None = None) -> Grant:
         """Charge one start of an item's code, once its sandbox is proven. Run it only if granted.
 
         A spent allowance raises a blocker. A hold grants only the one start that it waits on.
 
+        :param limit: How many starts the item may ever have.
         :param attempt_id: Names this start. By default every call is a new one.
         """
-        site, key = self._site(CONSUME, item), f"{escape(self.name)}/{escape(item)}"
+        site, key = self._site(CONSUME, item), allowance_key(self.name, item)
         self._journal.check_names(attempt_id or "")
-        if not self._rules.may_consume(self._read_with(item), item):
+        if not self._journal.rules().may_consume(self._read(), item):
             return Grant(granted=False, used=self._ledger.used(key), limit=limit)
         grant = self._ledger.consume(key, attempt_id=attempt_id or new_token(), limit=limit)
         spent = Failure("allowance_exhausted", detail=f"{grant.used} of {limit} attempts are used.")
         if grant.granted:
-            self._commit(partial(self._rules.pass_check, site=site, kind=spent.kind))
+            self._commit(partial(Rules.pass_check, site=site, kind=spent.kind))
         elif not grant.repeat:
-            self._commit(partial(self._rules.stop, site=site, failure=spent, holds=False))
+            stopped = self._commit(partial(Rules.stop, site=site, failure=spent, holds=False))
+            emit_stop(self._journal, site, stopped.answer)
         return grant
 
-    def judge(self, item: str, standing: Passed | Failed) -> None:
-        """Record an item's own result."""
+    def judge(self, item: str, standing: Passed | Failed) -> Answer:
+        """Record an item's own result.
+
+        While a needed capability is missing, a :class:`Failed` is not recorded, and the answer is
+        ``STOP``.
+        """
         if not isinstance(standing, (Passed, Failed)):
             raise Misuse("judge an item with Passed or Failed; a Failure leaves it unjudged")
-        self._journal.check_names(item)
-        self._read_with(item)
-        standing = _redacted(standing, self._journal)
-        self._commit(partial(self._rules.judge, item=item, standing=standing))
+        site = self._site(JUDGE, item)
+        return self._commit(partial(Rules.judge, site=site, standing=standing)).answer
 
     def gate(self) -> Decision:
         """Ask the gate. Its ``waiting_on`` lists the items that are worth running."""
@@ -154,7 +201,7 @@ class Subject:
     @property
     def held(self) -> bool:
         """Whether only the step that failed may run."""
-        return self._rules.held(self._read())
+        return self._read().hold.holds(self._journal.log.name, policy=self._journal.driver.policy)
 
     @property
     def data(self) -> Mapping[str, Any]:
@@ -163,40 +210,70 @@ class Subject:
 
     def remember(self, **values: Any) -> None:
         """Keep JSON values of your own with this version of the subject. They are not redacted."""
-        text = json.dumps({**self._read().data, **values}, allow_nan=False)
-        if len(text) > _LARGEST_DATA:
-            raise Misuse("a subject's own data is at most 1 MiB of JSON")
-        new = {name: value for name, value in json.loads(text).items() if name in values}
-        self._commit(lambda record: Change(evolve(record, data={**record.data, **new})))
+
+        def add(_: Rules, record: SubjectRecord) -> Change:
+            text = json.dumps({**record.data, **values}, allow_nan=False)
+            if len(text) > _LARGEST_DATA:
+                raise Misuse("a subject's own data is at most 1 MiB of JSON")
+            return Change(evolve(record, data=json.loads(text)))
+
+        self._commit(add)
 
     def end(self, failure: Failure | None = None) -> ExitStatus:
         """Note how the subject stands, and give up the lease.
 
         :param failure: What stopped the work outside any step, if something did.
         """
-        why = str(self._rules.unfinished(self._read(), failure))
-        self._journal.end_subject(self.name, why, failure)
-        self._commit(partial(self._rules.end, crash=failure))
-        return ExitStatus.of(blocked=why not in ("", PENDING), pending=bool(why))
+        return self._end(failure, None)
 
-    def _probe(self, probe: Callable[[], Failure | None]) -> bool:
+    def _end(self, failure: Failure | None, raised: Exception | None) -> ExitStatus:
+        journal, now = self._journal, self._journal.driver.clock()
+        try:
+            ended = self._commit(partial(Rules.end, subject=self.name, crash=failure)).record
+            if not failure:
+                journal.board.leave(unusable_identity(self.name), self.name, now)
+            journal.note_ending(self.name, why := ended.unfinished)
+        finally:
+            journal.release(self._key)
+        journal.log.remove_working(journal.owner, self.name)
+        status = ExitStatus.of(blocked=why not in ("", PENDING), pending=bool(why))
+        journal.driver.events.emit(
+            type="ending",
+            at=now,
+            subject=self.name,
+            outcome=ending_of(status),
+            failure=failure,
+            error=raised,
+        )
+        return status
+
+    def _probe(self, probe: Callable[[], Any]) -> Flow[bool]:
         """Run the probe if the subject is held, and say whether work may proceed."""
-        if self._commit(self._rules.start_probe).action is not Action.RUN:
-            return not self.held
-        site = self._read().hold.site
-        permit = self._journal.admit(site.provider) if site and site.provider else None
+        journal, started = self._journal, self._commit(Rules.start_probe)
+        site = started.record.hold.site
+        if started.answer.action is not Action.RUN:
+            return bool(started.answer)
+        permit = admit(journal, site.provider) if site and site.provider else None
         if isinstance(permit, Outage):
             return False
         try:
-            failure = probe()
+            failure = journal.driver.read_result((yield probe), None)
+        except StateError:
+            raise
         except Exception as error:
-            failure = _failure_from(error, self._journal)
-        if require_sync(failure) is not None and not isinstance(failure, Failure):
+            failure = journal.driver.read_result(None, error)
+        if not isinstance(require_sync(failure), (Failure, type(None))):
             raise Misuse("a probe returns None or a Failure")
-        self._journal.record_attempt(permit, failure)
-        if failure is None:  # that lifts the hold, but clears no blocker
-            self._commit(lambda record: Change(evolve(record, hold=Hold())))
+        journal.breaker.record(permit, failure)
+        if failure is None:
+            self._commit(Rules.pass_probe)
         return failure is None
+
+    def _step(
+        self, site: Site, repeatable: bool = True, once: bool = False, matches_help: bool = False
+    ) -> StoredStep:
+        request = Request(site, repeatable and not once, once, matches_help)
+        return StoredStep(self._journal, self._key, request)
 
     def _site(
         self, step: str, item: str = "", provider: str = "", host: str = "", discriminator: str = ""
@@ -206,81 +283,20 @@ class Subject:
             self.name, step, item=item, provider=provider, host=host, discriminator=discriminator
         )
 
-    def _read_with(self, item: str) -> SubjectRecord:
-        """The record, which must have this item."""
-        record = self._read()
-        record.require_item(item or "(no name)")
-        return record
+
+def allowance_key(subject: str, item: str) -> str:
+    return f"{escape(subject)}/{escape(item)}"
 
 
-class _StoredStep:
-    """One step, as the attempt loop sees it."""
-
-    def __init__(
-        self, journal: Journal, key: SubjectKey, site: Site, repeatable: bool, matches_help: bool
-    ) -> None:
-        self._journal, self._key, self._site = journal, key, site
-        self._repeatable, self._matches_help = repeatable, matches_help
-        self.permit: Permit | None = None
-
-    def where(self) -> dict[str, str]:
-        return {"subject": self._site.subject, "item": self._site.item, "step": self._site.step}
-
-    def begin_attempt(self, waited_until: datetime | None) -> Run | Paused | Answer:
-        answer = self._journal.commit(self._key, self._start)
-        if answer.action is Action.RETRY:  # an earlier attempt was lost
-            return self.begin_attempt(waited_until)
-        if answer.action is Action.RUN:
-            return Run(self._site.provider, self._journal.clock())
-        return answer
-
-    def end_attempt(self, run: Run, returned: Any, raised: Exception | None) -> Answer:
-        journal, site = self._journal, self._site
-        if isinstance(raised, StateError):
-            raise raised
-        result = _checked(returned, site.item)
-        if isinstance(result, Failed):
-            result = _redacted(result, journal)
-        journal.record_attempt(self.permit, result if isinstance(result, Failure) else None)
-        finish = partial(journal.rules.finish, site=site, result=result)
-        return journal.commit(self._key, partial(finish, matches_help=self._matches_help))
-
-    def _start(self, record: SubjectRecord) -> Change:
-        rules, site = self._journal.rules, self._site
-        change = rules.start(
-            record,
-            site,
-            self._journal.clock(),
-            repeatable=self._repeatable,
-            matches_help=self._matches_help,
-        )
-        if change.answer.action is not Action.RUN or not site.provider:
-            return change
-        permit = self._journal.admit(site.provider)
-        if isinstance(permit, Outage):
-            return rules.stop(record, site, turned_away(rules.policy, permit))
-        self.permit = permit
-        return with_permit(change, site, permit)
+def unusable(error: Exception) -> Failure:
+    """For a subject whose record is damaged, or that could not be begun as it was described."""
+    return Failure("invalid_configuration", detail=str(error))
 
 
-def _failure_from(error: Exception, journal: Journal) -> Failure:
-    if isinstance(error, StateError):
-        raise error
-    return failure_from(error, journal.rules.policy, journal.clock())
+def unusable_identity(subject: str) -> str:
+    """No record can link to this blocker, so every subject that ends well asks to leave it."""
+    return identity_of(Site(subject, WORK), unusable(ValueError()))
 
 
-def _redacted(standing: Passed | Failed, journal: Journal) -> Passed | Failed:
-    if isinstance(standing, Passed):
-        return standing
-    return Failed(excerpt(standing.reason, journal.secrets))
-
-
-def _checked(result: Result, item: str) -> Result:
-    """A stray False or CompletedProcess must not pass for success."""
-    if not isinstance(require_sync(result), (Passed, Failed, Pending, Failure, type(None))):
-        raise Misuse(
-            f"a step returns None, Passed, Failed, Pending or a Failure, not {type(result)}"
-        )
-    if isinstance(result, (Passed, Failed)) and not item:
-        raise Misuse("only a step on an item can judge it: pass item=")
-    return result
+def ending_of(status: ExitStatus) -> str:
+    return "completed" if status is ExitStatus.OK else status.name.lower()

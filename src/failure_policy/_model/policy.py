@@ -28,6 +28,9 @@ class Policy:
     :param patience: The least time, in seconds, that a running CLI may spend retrying before it
         is given up.
     :param hold_after: Cycles stopped by one cause before a subject is held.
+    :param max_pending: Seconds that an unrepeatable step may be pending before it is reported. A
+        follow-up may be pending three times as long.
+    :param report_clearing: Whether a report that was sent is followed by a notice when it clears.
     :param probes: Whether a down provider is ever tried again.
     :param probe_lease: Seconds between two probes, at the least.
     :param cooldown_share: The share of an outage's age to wait before the next probe.
@@ -47,6 +50,8 @@ class Policy:
     result_lines: int = field(default=6, validator=ge(0))
     patience: float = field(default=60, validator=gt(0))
     hold_after: int = field(default=2, validator=ge(1))
+    max_pending: float = field(default=86_400, validator=gt(0))
+    report_clearing: bool = False
     probes: bool = False
     probe_lease: float = field(default=10, validator=gt(0))
     cooldown_share: float = field(default=0.1, validator=ge(0))

@@ -27,6 +27,14 @@ def strings(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
+def with_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return names if name in names else (*names, name)
+
+
+def without_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return tuple(other for other in names if other != name)
+
+
 def require_aware(now: datetime) -> None:
     if now.utcoffset() is None:
         raise ValueError("now needs a time zone, such as datetime.now(timezone.utc)")

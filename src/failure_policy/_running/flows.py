@@ -29,6 +29,12 @@ def run_flow(flow: Flow[T]) -> T:
         return end.value  # type: ignore[no-any-return]
 
 
+async def sleep_async(seconds: float) -> None:
+    import asyncio
+
+    await asyncio.sleep(seconds)
+
+
 async def run_flow_async(flow: Flow[T], *, uses_store: bool = True) -> T:
     """Await the caller's functions. A flow that uses a store advances on a thread between them."""
     import asyncio  # already loaded wherever this runs

@@ -1,48 +1,57 @@
-"""State values to and from versioned plain data."""
+"""State values to and from versioned plain data.
+
+A stored class spells out its members in `_stored`, so that renaming an attribute changes no format:
+
+    _stored = "name  old_name=new_attribute  added_later?"
+
+A member with a question mark is optional. It is left out while it has its default, and adding one
+needs no new format. Any other member that is absent is damage. A class that can be a whole record
+also has a `_record_type`.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_origin
+
+from attrs import fields
 
 from .._decisions.breaker import Breaker, Health
 from .._model.errors import RecordError
 from .._model.policy import Policy
 from .._model.values import require_aware
+from .validation import strict_converter
 
 if TYPE_CHECKING:
     from cattrs import Converter
 
 T = TypeVar("T")
 
-FORMAT = 1
-# Stored names, by class name. They belong to the format, so they outlive any renaming.
-_TYPES = {
-    "Allowance": "allowance",
-    "Blockers": "blockers",
-    "Board": "board",
-    "Breaker": "breaker",
-    "Hold": "hold",
-    "Permit": "permit",
-    "Report": "report",
-    "SubjectRecord": "subject",
-    "Tombstone": "tombstone",
-}
+FORMAT = 2
 
 
 def to_data(value: object) -> dict[str, Any]:
     """A state value as plain data, ready for ``json.dumps``.
 
-    It takes a :class:`Breaker` (without its policy), :class:`Permit`, :class:`Blockers`,
-    :class:`Report`, :class:`Hold` or :class:`Allowance`.
+    :param value: A :class:`Breaker` (less its policy), :class:`Permit`, :class:`Blockers`,
+        :class:`Report`, :class:`Hold` or :class:`Allowance`.
     """
-    return {"format": FORMAT, "type": type_name(type(value)), "value": _plain(value)}
+    name = type_name(type(value))
+    if isinstance(value, Breaker):
+        plain = _converter().unstructure(value._health, dict[str, Health])
+    else:
+        plain = _converter().unstructure(value)
+    return {"format": FORMAT, "type": name, "value": plain}
 
 
 def from_data(cls: type[T], data: object, *, policy: Policy | None = None) -> T:
-    """The value that :func:`to_data` described. A :class:`Breaker` needs its ``policy`` again.
+    """The value that :func:`to_data` described, in this release or an earlier one.
 
+    :param cls: The value's class.
+    :param data: What :func:`to_data` returned.
+    :param policy: A :class:`Breaker` needs its policy again.
     :raises RecordError: If the data is damaged, of another type, or in a newer format.
     """
     name = type_name(cls)
@@ -59,38 +68,82 @@ def from_data(cls: type[T], data: object, *, policy: Policy | None = None) -> T:
             value: Any = Breaker(policy, _converter().structure(data["value"], dict[str, Health]))
         else:
             value = _converter().structure(data["value"], cls)
-        # cattrs fills in defaults and coerces types, which would read damage as an empty record.
-        intact = _plain(value) == data["value"]
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-        intact = False
-    if not intact:
-        raise RecordError(f"it is corrupt: its members are not those of the type {name!r}")
+        raise RecordError(
+            f"it is corrupt: its members are not those of the type {name!r}"
+        ) from None
     return value  # type: ignore[no-any-return]
 
 
 def type_name(cls: type) -> str:
-    if cls.__name__ not in _TYPES or not cls.__module__.startswith("failure_policy."):
+    name: str | None = getattr(cls, "_record_type", None)
+    if name is None:
         raise TypeError(f"{cls.__name__} is not a state value")
-    return _TYPES[cls.__name__]
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, Breaker):
-        return _converter().unstructure(value._health, dict[str, Health])
-    return _converter().unstructure(value)
+    return name
 
 
 @cache
 def _converter() -> Converter:
-    from cattrs import Converter
+    from cattrs import cols, gen, override
 
-    converter = Converter(
-        detailed_validation=False, use_alias=True, unstruct_collection_overrides={tuple: list}
+    converter = strict_converter(
+        detailed_validation=False, unstruct_collection_overrides={tuple: list}
+    )
+
+    def overrides(cls: Any) -> dict[str, Any]:
+        stored = {
+            attribute: override(rename=name, omit_if_default=optional)
+            for name, attribute, optional in _members(cls)
+        }
+        if stored.keys() != {field.name for field in fields(cls)}:
+            raise RuntimeError(f"{cls.__name__}._stored does not match its attributes")
+        return stored
+
+    def reader(cls: Any) -> Callable[[Any, Any], Any]:
+        read = gen.make_dict_structure_fn(cls, converter, **overrides(cls))
+        required = {name for name, _, optional in _members(cls) if not optional}
+
+        def checked(data: Any, _: object) -> Any:
+            if not required <= data.keys():  # a default would read damage as an empty record
+                raise ValueError("a member is missing")
+            return read(data, cls)
+
+        return checked
+
+    def tuple_reader(cls: Any) -> Callable[[Any, Any], Any]:
+        read = cols.list_structure_factory(list[cls.__args__[0]], converter)
+
+        def checked(data: Any, _: object) -> Any:
+            if not isinstance(data, list):  # cattrs would take a string's letters
+                raise ValueError("it is not an array")
+            return tuple(read(data, cls))
+
+        return checked
+
+    def is_tuple(cls: Any) -> bool:
+        return get_origin(cls) is tuple
+
+    def is_stored(cls: Any) -> bool:
+        return hasattr(cls, "_stored")
+
+    converter.register_structure_hook_factory(is_stored, reader)
+    converter.register_structure_hook_factory(is_tuple, tuple_reader)
+    converter.register_unstructure_hook_factory(
+        is_stored, lambda cls: gen.make_dict_unstructure_fn(cls, converter, **overrides(cls))
     )
     converter.register_unstructure_hook(datetime, datetime.isoformat)
     converter.register_structure_hook(datetime, _aware)
     converter.register_unstructure_hook(str, str)  # a Kind becomes its name
     return converter
+
+
+def _members(cls: Any) -> list[tuple[str, str, bool]]:
+    """Each member's stored name, its attribute, and whether it is optional."""
+    members = []
+    for word in cls._stored.split():
+        name, _, attribute = word.removesuffix("?").partition("=")
+        members.append((name, attribute or name, word.endswith("?")))
+    return members
 
 
 def _aware(text: str, _: object) -> datetime:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
-
-from .._model.errors import RecordError
 
 SERVER_SECONDS = 2  # for one request to a server
 
@@ -44,20 +41,10 @@ class ShippedStore(ABC):
         """The keys that start with a prefix, sorted."""
 
     def purge(self) -> int:
-        """Delete the tombstones of settled subjects, and return how many there were."""
-        purged = 0
-        for key in self.keys("subject/"):
-            try:
-                data, token = self.load(key) or (b"{}", None)
-                record = json.loads(data)
-            except (RecordError, ValueError, RecursionError):
-                continue  # a damaged record is left for its operator
-            if isinstance(record, dict) and (record.get("format"), record.get("type")) == (
-                1,
-                "tombstone",
-            ):
-                purged += self._replace(key, token, None)
-        return purged
+        """Delete settled subjects and cleared blockers, and return how many subjects there were."""
+        from .purge import purge  # which itself uses a store
+
+        return purge(self)
 
     def close(self) -> None:  # noqa: B027 (some stores hold nothing open)
         """Release any connection. The store opens a new one if it is used again."""

@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .._model.errors import RecordError, StateError, StoreError
@@ -48,8 +49,17 @@ class Record(Generic[T]):
     def read(self) -> T:
         return self.update(lambda value: (value, value))
 
-    def change(self, change: Callable[[T], T]) -> None:
-        self.update(lambda value: (change(value), None))
+    def change(self, change: Callable[[T], T]) -> T:
+        """Store the changed value, and return it."""
+        return self.update(lambda value: (changed := change(value), changed))
+
+    def replace_damaged(self, value: T) -> None:
+        """For an operator who accepts losing what a corrupt record held."""
+        data, token = self._guarded(self._store.load, self.key) or (None, None)
+        try:
+            self._decode(data)
+        except RecordError:
+            self._guarded(self._store.swap, self.key, token, json.dumps(to_data(value)).encode())
 
     def update(self, change: Callable[[T], tuple[T, R]]) -> R:
         """Store the changed value, unless it is the same, and return what `change` answered.
@@ -123,4 +133,16 @@ class Record(Generic[T]):
 
 def clock_of(store: Store, fallback: Callable[[], datetime]) -> Callable[[], datetime]:
     """The store's clock if it has one, so that workers whose own clocks differ still agree."""
-    return getattr(store, "now", fallback)
+    store_clock = getattr(store, "now", None)
+    return partial(_ask_time, store_clock) if store_clock else fallback
+
+
+def _ask_time(store_clock: Callable[[], datetime]) -> datetime:
+    """Like any request, it may find that the server has closed an idle connection."""
+    for _ in range(_MOST_ERRORS):
+        try:
+            return store_clock()
+        except Exception as error:
+            # A foreign driver's message may hold its password.
+            cause = str(error) if isinstance(error, StateError) else type(error).__name__
+    raise StoreError(f"the store's clock failed: {cause}")

@@ -1,0 +1,57 @@
+"""A step outside any subject, such as listing the subjects.
+
+Its value is never stored, so it has to run again after a restart. Its attempts are therefore kept
+in memory, and only its links to blockers are stored, under a subject that all workers share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from attrs import evolve
+
+from .._decisions.attempts import Action, Answer, Pending
+from .._decisions.reports import Site
+from .._model.values import Failure
+from .._running.calls import require_sync
+from .._running.flows import Flow
+from .._running.loop import Run, Sleep
+from .._running.memory import MemoryJournal
+from .._running.providers import Providers
+from .journal import Journal, SubjectKey
+from .records import PENDING
+from .transitions import Rules
+
+CYCLE = "(cycle)"
+
+
+class _Attempts(MemoryJournal):
+    ran, value, step = False, None, ""
+
+    def where(self) -> dict[str, str]:
+        return {"step": self.step}
+
+    def end_attempt(self, run: Run, result: Any, raised: Exception | None) -> Answer:
+        self.ran = True
+        if not isinstance(require_sync(result), (Failure, Pending)):
+            self.value, result = result, None
+        return super().end_attempt(run, result, raised)
+
+
+def run_cycle_step(
+    journal: Journal, key: SubjectKey, site: Site, call: Callable[[], Any], sleep: Sleep
+) -> Flow[Answer]:
+    # Nothing counts corrections across calls here, so a malformed call is a blocker at once.
+    driver = evolve(journal.driver, policy=evolve(journal.driver.policy, corrections=0))
+    breaker = journal.breaker if site.provider else None
+    providers = Providers([site.provider], driver.policy, driver.clock, breaker)
+    attempts = _Attempts(driver, providers, [site.provider])
+    attempts.step = site.step
+    answer = yield from driver.drive(attempts, lambda _provider: call(), sleep)
+    answer = evolve(answer, ran=attempts.ran, value=attempts.value)
+    journal.commit_without_lease(key, partial(Rules.finish_cycle_step, site=site, answer=answer))
+    why = PENDING if answer.action is Action.PENDING else ""
+    journal.note_ending(f"{CYCLE} {site.step}", answer.failure.kind if answer.failure else why)
+    return answer

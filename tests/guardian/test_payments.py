@@ -1,0 +1,134 @@
+"""An unrepeatable step is in doubt unless something proves that it did not happen."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+from support import AUTH, TIMEOUT, Crash, Script, http, read, stepping
+
+import failure_policy as fp
+
+
+def printed(text, exit_code=1):
+    return read("command", exit_code, stderr=text)
+
+
+@pytest.mark.parametrize(
+    ("ending", "payments"),
+    [
+        (printed("HTTP 429 Too Many Requests"), 1),
+        (printed("Error: 401 Unauthorized"), 1),
+        (printed("HTTP 400 Bad Request"), 1),
+        (PermissionError(13, "receipt"), 1),
+        (fp.Failure(fp.Kind("gpu_lost")), 1),
+        (http(429), 1),
+        (http(503), 1),
+        (KeyError("receipt"), 1),
+        (http(401), 2),
+        (http(422), 2),
+        (AUTH, 2),
+        (printed("error: unknown option '--fast'", 2), 2),
+    ],
+)
+def test_a_payment_is_made_again_only_after_proof(guardian, ending, payments):
+    pay = Script(ending, None)
+    statuses = guardian.statuses(3, stepping(pay, repeatable=False))
+    assert (pay.calls, statuses[-1]) == (payments, 4 if payments == 1 else 0)
+    doubts = [report for report in guardian.reports if report.kind == "human_review_hold"]
+    assert ["failure-policy resolve b s --happened" in r.remedy for r in doubts] == [True] * (
+        payments == 1
+    )
+
+
+@pytest.mark.parametrize("ending", [TIMEOUT, fp.Pending(), Crash()], ids=repr)
+@pytest.mark.parametrize(("landed", "payments"), [(True, 1), (False, 2)])
+def test_confirm_settles_a_doubt_unaided(guardian, ending, landed, payments):
+    pay = Script(ending, None)
+    work = stepping(pay, confirm=lambda: landed)
+    with suppress(Crash):
+        guardian.run(work)
+    guardian.same_cycle().work("b", work)
+    assert pay.calls == 1  # never twice in one cycle
+    assert (guardian.statuses(2, work), pay.calls) == ([0, 0], payments)
+    assert "human_review_hold" not in [report.kind for report in guardian.reports]
+
+
+def test_a_payment_that_lands_after_confirm_first_missed_it_is_not_made_again(guardian):
+    pay = Script(TIMEOUT)
+    assert guardian.statuses(2, stepping(pay, confirm=Script(False, True))) == [4, 0]
+    assert pay.calls == 1
+
+
+@pytest.mark.parametrize("cannot_tell", [None, OSError(), 0, ""])
+def test_a_confirm_that_cannot_tell_leaves_the_doubt(guardian, cannot_tell):
+    pay = Script(TIMEOUT)
+    assert guardian.statuses(3, stepping(pay, confirm=Script(False, cannot_tell))) == [4] * 3
+    assert pay.calls == 1
+    assert "human_review_hold" in [report.kind for report in guardian.reports]
+
+
+def test_confirm_is_not_asked_before_the_first_attempt_but_is_after_a_refusal(guardian):
+    pay, confirm = Script(AUTH), Script(True)
+    assert guardian.statuses(3, stepping(pay, confirm=confirm)) == [4, 0, 0]
+    assert (pay.calls, confirm.calls) == (1, 1)
+
+
+@pytest.mark.parametrize(("options", "cycles"), [({"repeatable": False}, 49), ({}, 145)])
+def test_a_step_that_stays_pending_far_too_long_is_reported_once(guardian, options, cycles):
+    work = stepping(Script(fp.Pending()), **options)
+    assert (set(guardian.statuses(cycles - 1, work)), guardian.reports) == ({75}, [])
+    assert guardian.statuses(5, work) == [75] * 5
+    assert [report.kind for report in guardian.reports] == ["pending_too_long"]
+
+
+def test_a_new_version_arms_a_payment_again_unless_it_is_once(guardian):
+    each_version, once = Script(None), Script(None)
+
+    def work(bounty):
+        bounty.step("fee", each_version, repeatable=False)
+        bounty.step("prize", once, once=True)
+
+    for version in "1231":
+        assert guardian.run(work, version=version).exit_status == 0
+    assert (each_version.calls, once.calls) == (4, 1)
+
+
+def test_async_work_and_steps_follow_the_same_rules(guardian):
+    calls = Script(TIMEOUT, fp.Passed())
+
+    async def run():
+        return calls()
+
+    async def pay():
+        raise TimeoutError
+
+    async def landed():
+        return True
+
+    async def work(bounty):
+        await asyncio.gather(*(bounty.step_async("run", run, item=item) for item in "xy"))
+        assert await bounty.step_async("pay", pay, confirm=landed)
+
+    cycle = guardian.new_cycle()
+    assert asyncio.run(cycle.work_async("b", work, items=["x", "y"])) == 0
+    assert asyncio.run(cycle.step_async("list", landed)).value is True
+    assert (calls.calls, cycle.finish().exit_status) == (3, 0)
+
+
+def test_a_cancelled_payment_is_in_doubt_and_its_subject_is_free(guardian):
+    async def cancel_midway():
+        paying = asyncio.Event()
+
+        async def pay():
+            paying.set()
+            await asyncio.Event().wait()
+
+        work = guardian.new_cycle().work_async("b", lambda b: b.step_async("pay", pay, once=True))
+        task = asyncio.ensure_future(work)
+        await paying.wait()
+        task.cancel()
+        await task
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel_midway())
+    assert guardian.same_cycle("other").begin("b").start("pay").action == "in_doubt"

@@ -1,0 +1,88 @@
+"""Missing capabilities, doing one thing again, and steps outside any subject."""
+
+from datetime import timedelta, timezone
+
+import pytest
+from support import AUTH, NOW, TIMEOUT, Script, stepping
+
+import failure_policy as fp
+
+
+@pytest.mark.parametrize("installable", [True, False])
+def test_a_missing_capability_lets_nothing_be_charged_failed_or_decided(guardian, installable):
+    def careless(bounty):
+        assert not bounty.consume("x", limit=2)
+        assert not bounty.judge("x", fp.Failed("it did not run"))
+        assert not bounty.step("run", lambda: fp.Failed("it did not run"), item="x")
+        assert not bounty.step("again", lambda: fp.Failure("allowance_exhausted"), item="x")
+        assert bounty.judge("y", fp.Passed())
+        assert not bounty.gate()
+
+    def check(bounty, present=False):
+        bounty.require("box", present=present, installable=installable, error="no daemon")
+
+    terms = {"items": {"x": 2, "y": 1}, "rule": "earliest_valid", "needs": ["box"]}
+    guardian.run(lambda bounty: (check(bounty), careless(bounty)), **terms)
+    assert guardian.run(careless, version="2").causes == ("missing_capability",)
+    [report] = guardian.reports
+    assert ("no daemon" in report.error, fp.StoredLedger(guardian.store).used("b/x")) == (True, 0)
+    assert guardian.run(lambda bounty: check(bounty, present=True)).exit_status == 0
+
+
+def test_a_capability_that_is_no_longer_needed_or_never_was_blocks_nothing(guardian):
+    guardian.run(lambda bounty: bounty.require("gpu", present=False), needs=["gpu"])
+    bounty = guardian.new_cycle().begin("b", needs=[])
+    answer = bounty.require("gpu", present=False)
+    assert (bool(answer), "did not list it" in answer.note, bounty.end()) == (True, True, 0)
+
+
+def test_redo_runs_one_completed_step_again_and_never_one_in_doubt(guardian):
+    bounty, fetch, other = guardian.new_cycle().begin("b"), Script(None), Script(None)
+    assert [bounty.step("fetch", fetch).ran, bounty.step("fetch", fetch).ran] == [True, False]
+    bounty.step("other", other)
+    bounty.redo("fetch")
+    assert bounty.step("fetch", fetch) and bounty.step("other", other)
+    assert (fetch.calls, other.calls) == (2, 1)
+    bounty.step("pay", Script(TIMEOUT), repeatable=False)
+    with pytest.raises(ValueError, match="in doubt"):
+        bounty.redo("pay")
+
+
+def test_an_item_that_is_filed_again_is_judged_again_on_the_same_allowance(guardian):
+    runs, fee = {"x": Script(fp.Failed("wrong")), "y": Script(fp.Failed("wrong"))}, Script(None)
+
+    def work(bounty):
+        for item, run in runs.items():
+            bounty.step("fee", fee, item=item, repeatable=False)
+
+            def sandboxed(item=item, run=run):
+                return run() if bounty.consume(item, limit=2) else fp.Failure("allowance_exhausted")
+
+            bounty.step("run", sandboxed, item=item)
+
+    elsewhere = NOW.astimezone(timezone(timedelta(hours=9)))
+    for minutes, y in [(1, NOW), (2, elsewhere), (2, NOW), (3, NOW)]:
+        filed = {"x": NOW + timedelta(minutes=minutes), "y": y}
+        result = guardian.run(work, items=filed, rule="earliest_valid")
+    assert (runs["x"].calls, runs["y"].calls, fee.calls) == (2, 1, 2)
+    assert result.causes == ("allowance_exhausted",)
+
+
+def test_a_withdrawn_items_blocker_clears(guardian):
+    work = stepping(Script(TIMEOUT), item="x")
+    guardian.run(work, items=["x"])
+    guardian.run(lambda bounty: None, items=[])
+    guardian.run(work, items=["x"])
+    assert len(guardian.reports) == 2
+
+
+def test_a_step_outside_any_subject_runs_every_cycle_and_is_reported_once(guardian):
+    listing, seen = Script(TIMEOUT, ["b"], AUTH, AUTH, [], AUTH), []
+    for _ in range(5):
+        cycle = guardian.new_cycle()
+        answer = cycle.step("list", listing, provider="board")
+        cycle.send_reports(guardian.reports.append)
+        seen.append((bool(answer), answer.value, cycle.finish().exit_status))
+    down = (False, None, 3)
+    assert seen == [(True, ["b"], 0), down, down, (True, [], 0), down]
+    assert [report.id[-2:] for report in guardian.reports] == ["#1", "#2"]

@@ -1,0 +1,173 @@
+"""Neither spam nor silence."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from support import AUTH, NOW, QUOTA, Crash, Script, read, stepping
+
+import failure_policy as fp
+
+FULL = fp.Failure("resource_exhausted")
+REFUSAL = fp.Failure("safety_refusal")
+
+
+def kinds(guardian):
+    return [report.kind for report in guardian.reports]
+
+
+@pytest.mark.parametrize("order", [sorted, lambda names: sorted(names, reverse=True)])
+def test_other_subjects_successes_repeat_no_report_and_hide_no_new_outage(guardian, order):
+    def run(number, disk=None):
+        def work(bounty):
+            bounty.step("run", lambda: FULL if "big" in bounty.name else disk, host="box")
+
+        guardian.run(work, order(["big-1", "big-2", f"small-{number}"]))
+
+    for number in range(10):
+        run(number)
+    assert len(guardian.reports) == 2
+    run(10, disk=FULL)
+    assert [report.site.subject for report in guardian.reports[2:]] == ["small-10"]
+
+
+def test_a_backlog_that_gains_one_subject_a_cycle_is_not_reported_every_cycle(guardian):
+    for _ in range(9):
+        guardian.run(stepping(Script(None, QUOTA), provider="p"), "abcdefghij")
+    assert len(guardian.reports) == 2
+
+
+def test_a_key_that_dies_again_is_reported_anew(guardian):
+    for key, subjects in [(AUTH, "ab"), (None, "a"), (AUTH, "ac")]:  # b is never seen again
+        guardian.run(stepping(Script(key), provider="p"), subjects)
+    assert [report.subjects for report in guardian.reports] == [("a", "b"), ("c",)]
+
+
+@pytest.mark.parametrize("host", ["", "box"])
+def test_two_missing_programs_are_two_blockers(guardian, host):
+    for program in ["docker", "docker", "age", "age"]:
+        missing = read("command", 127, stderr=f"sh: {program}: command not found")
+        guardian.run(stepping(Script(missing), host=host))
+    assert [report.id.split("/")[-1] for report in guardian.reports] == ["docker#1", "age#1"]
+
+
+@pytest.mark.parametrize("count", [2, 60])
+def test_a_blocker_lasts_until_every_subject_behind_it_is_gone(guardian, count):
+    def blocked(*subjects):
+        guardian.run(lambda bounty: bounty.require("gpu", present=False), subjects, needs=["gpu"])
+
+    *others, last = old = [f"old-{n}" for n in range(count)]
+    blocked(*old)
+    assert (guardian.reports[0].subject_count, "old-1" in guardian.reports[0].operator()) == (
+        count,
+        True,
+    )
+    for name in others:
+        guardian.new_cycle().remove(name)
+    blocked(last)
+    assert len(guardian.reports) == 1
+    guardian.new_cycle().remove(last)
+    blocked("new")
+    assert [report.site.subject for report in guardian.reports] == ["old-0", "new"]
+
+
+def test_an_items_own_cause_is_asked_again_ever_more_rarely_until_a_redo(guardian):
+    refused = {item: Script(REFUSAL) for item in "xy"}
+
+    def work(bounty):
+        for item, call in refused.items():
+            bounty.step("run", call, item=item)
+
+    assert set(guardian.statuses(96, work, items=["x", "y"])) == {4}
+    assert ([call.calls for call in refused.values()], len(guardian.reports)) == ([8, 8], 2)
+    refused["y"].results = [fp.Passed()]
+    guardian.run(lambda bounty: (bounty.redo("run", item="y"), work(bounty)))
+    assert [call.calls for call in refused.values()] == [8, 9]
+
+
+def test_an_item_that_is_never_judged_is_a_cause_and_one_report(guardian):
+    results = [guardian.run(lambda bounty: None, items=["x", "y"]) for _ in range(3)]
+    [report] = guardian.reports
+    assert (results[-1].causes, report.error.endswith("x, y")) == (("no_verdict",), True)
+    assert guardian.run(lambda bounty: bounty.judge("x", fp.Failed("wrong"))).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        stepping(Script(FULL)),
+        stepping(Script(fp.Pending())),
+        stepping(Script(FULL), repeatable=False),
+        stepping(Script(Crash()), repeatable=False),
+    ],
+    ids=["blocked", "pending", "in doubt", "killed"],
+)
+def test_an_unfinished_subject_is_announced_before_and_at_its_expiry_though_unlisted(
+    guardian, work
+):
+    with suppress(Crash):
+        guardian.run(work, expires=NOW + timedelta(hours=10))
+    for _ in range(30):
+        guardian.run(None, subjects=())
+    notices = [(r.kind, r.since - NOW) for r in guardian.reports if r.kind.startswith("expire")]
+    assert notices == [("expires_soon", timedelta(hours=4)), ("expired", timedelta(hours=10))]
+
+
+def test_a_complete_removed_or_extended_subject_is_not_announced(guardian):
+    soon = NOW + timedelta(hours=10)
+    guardian.run(stepping(Script(None)), ["complete"], expires=soon)
+    guardian.run(stepping(Script(fp.Pending())), ["removed", "extended"], expires=soon)
+    guardian.run(lambda _: None, ["extended"], expires=soon + timedelta(days=9))
+    guardian.new_cycle().remove("removed")
+    guardian.statuses(30, None, subjects=())
+    assert guardian.reports == []
+    with pytest.raises(ValueError, match="time zone"):
+        guardian.new_cycle().begin("b", expires=soon.replace(tzinfo=None))
+
+
+def test_a_late_report_says_that_it_has_cleared(guardian):
+    call = Script(AUTH, None)
+    guardian.new_cycle().work("b", stepping(call))
+    guardian.run(stepping(call), policy=fp.GUARDIAN.extend(report_clearing=True))
+    [report] = guardian.reports
+    assert all("cleared" in view() for view in (report.operator, report.public, report.markdown))
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_notice_of_clearing_is_sent_only_if_the_policy_asks(guardian, wanted):
+    policy = fp.GUARDIAN.extend(report_clearing=wanted)
+    guardian.statuses(3, stepping(Script(AUTH, None), provider="p"), policy=policy)
+    assert [report.id.split("#")[1] for report in guardian.reports] == ["1", "1-cleared"][
+        : 1 + wanted
+    ]
+
+
+def test_a_tools_text_is_inert_in_markdown(guardian):
+    marks = ["@everyone", "<!channel>", "![x](https://example.invalid/p.png)", "##[error]", "\n::"]
+    guardian.run(stepping(Script(fp.Failure("timed_out", detail=" ".join(marks)))), ["@all"])
+    assert not [mark for mark in [*marks, "@all"] if mark in guardian.reports[0].markdown()]
+
+
+def test_a_rules_own_remedy_reaches_the_report(guardian):
+    guardian.run(stepping(Script(fp.Failure("invalid_configuration", remedy="Upgrade it."))))
+    assert guardian.reports[0].remedy == "Upgrade it."
+
+
+def test_a_cycle_tells_its_hook_of_attempts_waits_stops_and_endings(guardian):
+    events, waits = [], []
+    options = {"policy": fp.REVIEW, "on_event": events.append, "sleep": waits.append}
+    cycle = guardian.new_cycle(**options)
+    slow_down = fp.Failure("rate_limited", resets_at=guardian.clock() + timedelta(seconds=5))
+    for subject in "ab":
+        cycle.work(subject, stepping(Script(slow_down), provider="p"))
+    cycle.finish()
+    assert [(event.type, event.subject, event.outcome) for event in events] == [
+        ("attempt", "a", "retry"),
+        ("wait", "a", ""),
+        ("attempt", "a", "stop"),
+        ("ending", "a", "blocked"),
+        ("stop", "b", ""),
+        ("ending", "b", "blocked"),
+        ("ending", "", "all_down"),
+    ]
+    assert 5 <= sum(waits) <= 5.5
