@@ -3,21 +3,22 @@
 #
 #     guardian_cycle.sh FOLDER CYCLE
 #
-# FOLDER keeps the state, and a file named token with the number of calls that the key has left.
+# FOLDER keeps the state, and a program named claude, such as one that testing.fake_cli made.
 set -u
-here=$(dirname "$0") folder=$1
+folder=$1
 export FAILURE_POLICY_STORE="sqlite:///$folder/state.db" FAILURE_POLICY_CYCLE=$2
 
 # Each command prints one JSON object. This script goes by exit statuses and logs the objects.
 fp() { failure-policy "$@" >>"$folder/decisions.jsonl"; }
 member() { python3 -c 'import json, sys; j = json.load(sys.stdin); print(*'"$1"', sep="\n")'; }
-in_sandbox() { python3 -I -c "$1" 2>/dev/null; } # only a stand-in: a real Guardian isolates the code
+# Only a stand-in: a real Guardian isolates the code.
+in_sandbox() { failure-policy run --untrusted --timeout 3 -- python3 -I -c "$1" </dev/null &>/dev/null; }
 
 code_of() {
   case $1 in
-    bounty-1/sub-a) echo "print(41)" ;;
+    bounty-1/sub-a) echo "while True: pass" ;;
     bounty-2/sub-a) echo "raise SystemExit('API Error: 401 Invalid API key')" ;;
-    *) echo "print(42)" ;;
+    *) echo "answer = 42" ;;
   esac
 }
 
@@ -25,11 +26,11 @@ run_submission() {
   local bounty=$1 item=$2
   fp require "$bounty" sandbox -- python3 -I -c pass || return
   fp consume "$bounty" "$item" --limit 2 || return
-  # The sandbox works, so what happens now is the Submission's own result, whatever it prints.
-  if printed=$(in_sandbox "$(code_of "$bounty/$item")") && [ "$printed" = 42 ]; then
+  # The sandbox works, so what happens now, even a hang, is the Submission's own result.
+  if in_sandbox "$(code_of "$bounty/$item")"$'\n'"assert answer == 42"; then
     fp judge "$bounty" "$item" --passed
   else
-    fp judge "$bounty" "$item" --failed "it does not print 42"
+    fp judge "$bounty" "$item" --failed "its answer is not 42"
   fi
 }
 
@@ -37,19 +38,19 @@ judge() {
   local bounty=$1 filed=("${@:2}") item gate winner
   fp begin "$bounty" --rule earliest_valid --needs sandbox --item "${filed[@]}" || return
   fp step "$bounty" read --provider claude --tool claude -- \
-    python3 "$here/stand_in_cli.py" "$folder/token" "the bounty" || return
+    "$folder/claude" -p "Read the bounty" || return
   for item in $(failure-policy gate "$bounty" | member 'j["waiting_on"]'); do
     fp gate "$bounty" || run_submission "$bounty" "$item"
   done
   gate=$(failure-policy gate "$bounty") || return
-  if fp step "$bounty" verdict --unrepeatable; then
+  if fp step "$bounty" verdict --once; then
     winner=$(member 'j["winners"]' <<<"$gate")
     echo "  Verdict on $bounty: ${winner:-no valid item}"
     fp record "$bounty" verdict --done
   fi
 }
 
-judge bounty-1 sub-a=1 sub-b=2 sub-c=3
+judge bounty-1 sub-a=1 sub-b=2
 judge bounty-2 sub-a=1
 judge bounty-3 sub-a=2 sub-b=1
 

@@ -5,33 +5,28 @@ review_round.py primary          three calls, nothing posted, exit 3
 review_round.py primary backup   the round finishes on the second provider
 """
 
-import subprocess
 import sys
 import tempfile
-from datetime import datetime, timezone
 from pathlib import Path
 
 import failure_policy as fp
+from failure_policy.testing import fake_cli
 
-CLI = [sys.executable, str(Path(__file__).with_name("stand_in_cli.py"))]
 RUBRICS = "scope correctness reuse naming placement generality api proofs docs credit".split()
 
 
-def review_round(providers: list[str], tokens: Path) -> int:
+def review_round(programs: dict[str, Path]) -> int:
     def review(rubric: str, provider: str) -> fp.Passed | fp.Failed | fp.Failure:
-        run = subprocess.run([*CLI, tokens / provider, rubric], capture_output=True, text=True)
-        evidence = fp.read_process(
-            "claude", exit_code=run.returncode, stdout=run.stdout, stderr=run.stderr
-        )
-        if failure := fp.classify(evidence, now=datetime.now(timezone.utc)):
-            return failure
-        if run.stdout.startswith("approve"):
-            return fp.Passed(run.stdout)
-        if run.stdout.startswith("request_changes"):
-            return fp.Failed("changes requested", run.stdout)
+        run = fp.run_process([programs[provider], "-p", rubric], tool="claude", timeout=900)
+        if run.failure:
+            return run.failure
+        if run.answer.startswith("approve"):
+            return fp.Passed(run.answer)
+        if run.answer.startswith("request_changes"):
+            return fp.Failed("changes requested", run.answer)
         return fp.Failure("no_verdict")
 
-    result = fp.Round(RUBRICS, providers).run(review)
+    result = fp.Round(RUBRICS, programs).run(review)
 
     for attempt in result.attempts:
         ended = attempt.failure.kind if attempt.failure else "judged"
@@ -45,9 +40,10 @@ def review_round(providers: list[str], tokens: Path) -> int:
 def with_fresh_tokens(providers: list[str]) -> int:
     print(f"A round on {' and '.join(providers)}:")
     with tempfile.TemporaryDirectory() as folder:
-        for provider in providers:
-            Path(folder, provider).write_text("1" if provider == providers[0] else "100")
-        return review_round(providers, Path(folder))
+        scripts = {name: ["ok"] for name in providers} | {providers[0]: ["ok", "revoked"]}
+        return review_round(
+            {name: fake_cli(Path(folder, name), "claude", scripts[name]) for name in providers}
+        )
 
 
 if __name__ == "__main__":

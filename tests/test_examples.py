@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, installed_environment
 
 import failure_policy as fp
+from failure_policy.testing import fake_cli
 
 EXAMPLES = ROOT / "examples"
 
@@ -45,6 +46,12 @@ def test_the_guardian_reports_once_and_then_judges_every_bounty():
     assert re.findall(r"Verdict on .*: (.*)", out) == ["sub-b", "no valid item", "sub-b"]
 
 
+def test_a_pending_transaction_is_taken_to_its_end_with_no_report():
+    out = example("payment.py").stdout
+    assert re.findall(r"exit (\d+)", out) == ["75"] * 4 + ["0"] * 2
+    assert (out.count(" sent"), "Report" in out) == (2, False)
+
+
 def test_a_store_of_ones_own():
     assert re.findall(r"granted=(\w+)", example("own_store.py").stdout) == ["True", "True", "False"]
 
@@ -53,10 +60,9 @@ def test_a_store_of_ones_own():
 def test_the_shell_and_python_guardians_decide_alike(tmp_path, capsys):
     one_cycle = runpy.run_path(str(EXAMPLES / "guardian_cycle.py"))["one_cycle"]
     shell, python = folders = tmp_path / "shell", tmp_path / "python"
-    for name, calls_left in enumerate([0, 1, 100]):
-        for folder in folders:
-            folder.mkdir(exist_ok=True)
-            (folder / "token").write_text(str(calls_left))
+    for folder in folders:
+        fake_cli(folder, "claude", ["revoked", "ok", "revoked", "ok"])
+    for name in range(3):
         script = ["bash", EXAMPLES / "guardian_cycle.sh", shell, str(name)]
         done = subprocess.run(script, capture_output=True, text=True, env=installed_environment())
         result = one_cycle(python, str(name))

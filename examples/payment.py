@@ -1,0 +1,49 @@
+"""A prize is paid exactly once, although its first transaction is dropped and its second is slow.
+
+The Guardian only says how to pay and how to look. The library decides when to do which.
+"""
+
+import failure_policy as fp
+
+
+class Chain:
+    """Stands in for a node. A transaction waits for two blocks, and the first one is dropped."""
+
+    def __init__(self) -> None:
+        self.block, self.sent_at = 0, []
+
+    def send(self) -> None:
+        self.sent_at.append(self.block)
+        print(f"  transaction {len(self.sent_at)} sent")
+
+    def status(self) -> str:
+        if self.block < self.sent_at[-1] + 2:
+            return "waiting"
+        return "dropped" if len(self.sent_at) == 1 else "mined"
+
+
+chain = Chain()
+
+
+def pay() -> fp.Pending:
+    chain.send()
+    return fp.Pending()
+
+
+def was_paid() -> bool | None:
+    """False only when the transaction can no longer be mined."""
+    return {"mined": True, "dropped": False, "waiting": None}[chain.status()]
+
+
+def award(bounty: fp.Subject) -> None:
+    answer = bounty.step("pay", pay, once=True, confirm=was_paid)
+    print(f"  pay: {answer.action}")
+
+
+store = fp.open_store("memory://")
+for chain.block in range(6):
+    print(f"cycle {chain.block}")
+    cycle = fp.Cycle(store, f"cycle-{chain.block}")
+    cycle.work("bounty-7", award)
+    cycle.send_reports(lambda report: print(report.operator()))
+    print(f"  exit {cycle.finish().exit_status}")
