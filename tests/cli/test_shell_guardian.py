@@ -293,3 +293,11 @@ def test_an_operator_dismisses_redoes_removes_and_purges(says, cli, monkeypatch)
     for options, purged in (("--older-than 1", 0), ("", 1)):
         says(f"purge {options}")
         assert says.last["subjects"] == purged
+
+
+def test_the_command_after_a_correction_keeps_what_made_the_step_safe(says, monkeypatch):
+    monkeypatch.setenv("KEY", "PLANTED")
+    wrong = printing("error: unknown option '--PLANTED'", 2, stream="stderr")
+    assert says("step b pay --once --timeout 60 --secrets KEY", *wrong) == (4, "correct")
+    typed = "failure-policy step b pay --secrets KEY --once --timeout 60.0 -- COMMAND"
+    assert says.last["command"] == typed

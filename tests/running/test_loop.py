@@ -2,6 +2,7 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import LIMIT, REVOKED, Script, http, printing, read
@@ -80,3 +81,12 @@ def test_a_response_that_asks_not_to_be_retried_is_not():
     call = Script(http(503, headers={"x-should-retry": "false"}))
     fp.Round(["x"], ["p"]).run(call)
     assert call.calls == 1
+
+
+@pytest.mark.parametrize(("policy", "waits"), [("review", 1), ("guardian", 0)])
+def test_run_waits_a_stated_delay_by_the_same_rule(cli, monkeypatch, policy, waits):
+    slept = []
+    monkeypatch.setattr("failure_policy._cli.run.time", SimpleNamespace(sleep=slept.append))
+    busy = printing("Error: 503 Service Unavailable. Retry in 30 seconds", 1, stream="stderr")
+    assert cli("run", "--policy", policy, *busy)[0] == 4
+    assert [20 < seconds <= 33 for seconds in slept] == [True] * waits

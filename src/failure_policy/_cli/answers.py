@@ -12,6 +12,21 @@ from .._decisions.reports import Report, excerpt
 from .._guardian.notices import command
 from .printing import NEXT, emit, facts
 
+_SETTING_DEFAULTS = {
+    "cycle": "",
+    "worker": "",
+    "secrets": "",
+    "lease": "1200",
+    "policy": "guardian",
+}
+_STEP_DEFAULTS = {
+    **dict.fromkeys(("provider", "host", "discriminator"), ""),
+    **dict.fromkeys(("unrepeatable", "once", "untrusted"), False),
+    **dict.fromkeys(("confirm", "timeout", "zone", "stdin", "save_stdout", "save_stderr")),
+    "tool": "command",
+    "format": "text",
+}
+
 
 def say(decision: str, sentence: str, status: int = 0, /, then: str = "", **members: object) -> int:
     """`then` is the command to type next. Its words in capitals are to be filled in."""
@@ -25,30 +40,33 @@ def say_answer(answer: Answer, options: Namespace, *, then: str = "", **members:
     sentence = answer.note or NEXT[answer.action]
     if answer.action is Action.CORRECT and answer.failure:
         members["error"] = excerpt(answer.failure.detail, options.secret_values)
+    if answer.action is Action.IN_DOUBT:
+        sentence += " Type the command only if it did; if it did not, use --never-happened."
     then = then or _after(answer.action, options)
     status = status_of(answer.action)
     return say(answer.action, sentence, status, then, **facts(answer.failure), **members)
 
 
 def _after(action: Action, options: Namespace) -> str:
-    if "step" not in options or action in (Action.STOP, Action.HELD, Action.PENDING, Action.DONE):
+    if action is Action.RUN:
+        verb, rest = "record", ["--done"]
+    elif action is Action.IN_DOUBT:
+        verb, rest = "resolve", ["--happened"]
+    elif action in (Action.RETRY, Action.CORRECT):
+        verb, rest = "step", _step_options(options)
+    else:
         return typed(options, "gate", options.subject)
-    verb, rest = {
-        Action.RUN: ("record", ["--done"]),
-        Action.IN_DOUBT: ("resolve", ["--happened"]),
-    }.get(action, ("step", step_options(options)))
-    if verb == "step" and options.verb != "step":  # only `step` knows its own options
-        return ""
     return typed(options, verb, options.subject, options.step, item=options.item, rest=rest)
 
 
-def step_options(options: Namespace) -> list[str]:
+def _step_options(options: Namespace) -> list[str]:
     """What a step must be given again, so that a repeat is as safe as the first call."""
+    if options.verb != "step":
+        return ["THE_SAME_OPTIONS"]
     words = []
-    for name in ("provider", "host", "discriminator", "tool", "format", "confirm"):
-        if (value := getattr(options, name, None)) and value not in ("command", "text"):
-            words += [f"--{name}", value]
-    words += [f"--{flag}" for flag in ("unrepeatable", "once") if getattr(options, flag, False)]
+    for name, default in _STEP_DEFAULTS.items():
+        if (value := getattr(options, name)) != default:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return [*words, "--", "COMMAND"] if options.command else words
 
 
@@ -57,8 +75,9 @@ def typed(
 ) -> str:
     """A command with the settings that this one was given as options."""
     settings = store_option(options)
-    for name in () if verb in ("resolve", "status") else ("cycle", "worker"):
-        if (value := getattr(options, name)) and value != _from_environment(name):
+    for name in ["policy"] if verb == "resolve" else _SETTING_DEFAULTS:
+        value = options.policy_name if name == "policy" else getattr(options, name)
+        if value and value != (_from_environment(name) or _SETTING_DEFAULTS[name]):
             settings += [f"--{name}", value]
     return command(verb, *names, item=item, options=[*settings, *rest])
 

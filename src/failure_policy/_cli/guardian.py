@@ -88,6 +88,7 @@ def _cycle(options: Namespace) -> Cycle:
     except (ValueError, ArgumentTypeError):
         raise ValueError("--lease takes a number of seconds, up to a week") from None
     options.secret_values = tuple(os.environ[name] for name in names)
+    options.policy_name = options.policy
     options.policy = shared.policy_of(options)  # the verbs need it too, and a file is read once
     return Cycle(
         store,
@@ -212,7 +213,12 @@ def record(cycle: Cycle, options: Namespace) -> int:
     subject, policy = cycle.resume(options.subject), options.policy
     if options.happened or options.never_happened:
         subject.resolve(options.step, item=options.item, happened=options.happened)
-        return say("resolved", "Ask for the step again: it will say whether to run it.")
+        sentence, rest = (
+            "Ask for the step again: it will say whether to run it.",
+            ["THE_SAME_OPTIONS"],
+        )
+        then = typed(options, "step", options.subject, options.step, item=options.item, rest=rest)
+        return say("resolved", sentence, 0, then)
     result: Result = None
     if options.pending or (says_pending(options.tool, options.exit_code) and not options.untrusted):
         result = Pending()
@@ -261,7 +267,13 @@ def consume(cycle: Cycle, options: Namespace) -> int:
     counts = {"used": grant.used, "limit": grant.limit}
     if grant:
         then = typed(options, "judge", subject.name, options.item, rest=["--failed", "REASON"])
-        return say("granted", "Start the item's code now, once. Then judge it.", 0, then, **counts)
+        return say(
+            "granted",
+            "Start the item's code now, once. Then judge it, with --passed or --failed.",
+            0,
+            then,
+            **counts,
+        )
     decision = "repeat" if grant.repeat else "exhausted" if grant.used >= grant.limit else "held"
     decision = "missing" if subject._read().missing() else decision
     sentence = "Do not start the item's code. It stays unjudged."

@@ -17,7 +17,7 @@ from .._decisions.reports import Site
 from .._model.values import Failure
 from .._running.calls import require_sync
 from .._running.flows import Flow
-from .._running.loop import Run, Sleep
+from .._running.loop import Driver, Run, Sleep
 from .._running.memory import MemoryJournal
 from .._running.providers import Providers
 from .journal import Journal, SubjectKey
@@ -28,10 +28,13 @@ CYCLE = "(cycle)"
 
 
 class _Attempts(MemoryJournal):
-    ran, value, step = False, None, ""
+    def __init__(self, driver: Driver, providers: Providers, site: Site) -> None:
+        super().__init__(driver, providers, [site.provider])
+        self._site, self.ran = site, False
+        self.value: Any = None
 
     def where(self) -> dict[str, str]:
-        return {"step": self.step}
+        return {"step": self._site.step}
 
     def end_attempt(self, run: Run, result: Any, raised: Exception | None) -> Answer:
         self.ran = True
@@ -47,8 +50,7 @@ def run_cycle_step(
     driver = evolve(journal.driver, policy=evolve(journal.driver.policy, corrections=0))
     breaker = journal.breaker if site.provider else None
     providers = Providers([site.provider], driver.policy, driver.clock, breaker)
-    attempts = _Attempts(driver, providers, [site.provider])
-    attempts.step = site.step
+    attempts = _Attempts(driver, providers, site)
     answer = yield from driver.drive(attempts, lambda _provider: call(), sleep)
     answer = evolve(answer, ran=attempts.ran, value=attempts.value)
     journal.commit_without_lease(key, partial(Rules.finish_cycle_step, site=site, answer=answer))

@@ -102,8 +102,7 @@ class Leases:
             self._check_free(key, stored, now)
             return Tombstone(now)
 
-        if damaged:
-            key.replace_damaged(SubjectRecord())
+        if damaged and key.replace_damaged(SubjectRecord()):
             self._leave_every_blocker(subject, now)
         self._unless_held(subject, key)
         with suppress(NotBegun):  # it has settled already

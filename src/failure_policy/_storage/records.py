@@ -53,13 +53,15 @@ class Record(Generic[T]):
         """Store the changed value, and return it."""
         return self.update(lambda value: (changed := change(value), changed))
 
-    def replace_damaged(self, value: T) -> None:
-        """For an operator who accepts losing what a corrupt record held."""
+    def replace_damaged(self, value: T) -> bool:
+        """For an operator who accepts losing what it held. Returns whether it was damaged."""
         data, token = self._guarded(self._store.load, self.key) or (None, None)
         try:
             self._decode(data)
         except RecordError:
             self._guarded(self._store.swap, self.key, token, json.dumps(to_data(value)).encode())
+            return True
+        return False
 
     def update(self, change: Callable[[T], tuple[T, R]]) -> R:
         """Store the changed value, unless it is the same, and return what `change` answered.
