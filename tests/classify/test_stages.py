@@ -1,5 +1,7 @@
 """Which evidence outranks which, and how wordings that no rule knows are read."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,6 +23,14 @@ def error(status, message="", code=None):
         (422, "Your text was flagged", "safety_refusal"),
         (400, "The runner died while answering", "server_error"),
         (400, "That model has been retired", "model_unavailable"),
+        (400, "The endpoint is paused", "model_unavailable"),
+        (400, "Prompt tokens must be lower than 900", "request_too_large"),
+        (400, "Rejected by our safety classifier", "safety_refusal"),
+        (400, "Model m-1 is not accessible via this endpoint", "model_unavailable"),
+        (400, "Our workers are busy", "overloaded"),
+        (400, "Internal error", "server_error"),
+        (401, "No provider for this one", "model_unavailable"),
+        (429, "You have run out of allowance", "quota_exhausted"),
         (403, "This workspace is frozen", "not_authenticated"),
         (429, "Your points are depleted", "quota_exhausted"),
         (429, "All workers are busy", "overloaded"),
@@ -41,6 +51,12 @@ def test_a_status_gives_way_to_a_cause_that_it_can_hide(status, message, expecte
         (400, "'top_k' is not supported with this model"),
         (400, "The model returned invalid JSON"),
         (400, "max_tokens is too large"),
+        (400, "Prompt length must be greater than 0"),
+        (400, "Bad Request: too many stop words"),
+        (400, "service_tier is not available"),
+        (400, "Error from provider: that tool was not found"),
+        (400, "safety_identifier is not allowed"),
+        (403, "Key authentication is disabled for this resource"),
         (403, "Please run /login"),
         (429, "model not found"),
         (503, "Not enough memory to serve you"),
@@ -79,8 +95,52 @@ def test_a_wrapper_never_beats_the_cause_inside(wrapper):
     assert kind("agent", stderr=f"{wrapper}: hmm") in ("transport", "server_error")
 
 
-def test_a_nodes_limit_is_a_rate_unless_its_message_says_size():
+@pytest.mark.parametrize(
+    ("stderr", "expected"),
+    [
+        ("boxes.TimeoutException: the box is gone", "timed_out"),
+        ("ConnectError: [unavailable] Error", "overloaded"),
+        ("ConnectError: [unauthenticated] Error", "not_authenticated"),
+        ("(node:7) UnhandledPromiseRejectionWarning: Error: status code 403", "permission_denied"),
+        ("405 error, no body", "malformed_call"),
+        ("Gave up with 5xx error", "server_error"),
+        ("No chat model selected", "invalid_configuration"),
+        ("Unknown provider 'acme'", "invalid_configuration"),
+        ("Unsupported architecture: mips", "missing_capability"),
+        ("Price limit exceeded", "run_limit_reached"),
+    ],
+)
+def test_a_line_with_no_envelope_is_read_by_its_class_status_or_words(stderr, expected):
+    assert kind("agent", stderr=stderr) == expected
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"),
+    [
+        ("cli_version_too_old", "missing_capability"),
+        ("org_signin_ended", "not_authenticated"),
+        ("proxy_invalid", "invalid_configuration"),
+    ],
+)
+def test_claudes_reason_for_not_starting_is_a_code(reason, expected):
+    result = {"type": "result", "is_error": True, "startup_failure_reason": reason}
+    assert kind(format="json", stdout=json.dumps(result)) == expected
+
+
+def test_googles_error_details_name_a_daily_quota_and_its_reset():
+    metadata = {"quota_limit": "DailyRequests", "quotaResetDelay": "1h30s"}
+    found = http(429, {"error": {"details": [{"metadata": metadata}]}})
+    assert (found.kind, found.resets_at) == ("quota_exhausted", later(3630))
+
+
+def test_a_wallets_want_of_funds_is_no_outage():
+    assert not error(200, "Insufficient funds", -32003).kind.provider_down
+    assert error(403, "Insufficient funds").kind == "quota_exhausted"
+
+
+def test_a_nodes_limit_is_a_rate_unless_its_message_says_otherwise():
     assert error(200, "limit hit", -32005).kind == "rate_limited"
+    assert error(200, "Node is unhealthy", -32005).kind == "overloaded"
     assert error(200, "logs matched exceeds limit of 9", -32005).kind == "request_too_large"
 
 
@@ -171,6 +231,18 @@ def test_a_403_that_asks_to_wait_is_a_rate_limit():
     assert limited(403, retry_after="60").kind == "rate_limited"
     assert limited(403, x_ratelimit_remaining="0").kind == "rate_limited"
     assert limited(403, x_ratelimit_remaining="7").kind == "permission_denied"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"x_ms_retry_after_ms": "5000"},
+        {"x_ratelimit_remaining": "0", "x_ratelimit_reset_after": "5"},
+        {"x_plan_used_percent": "100", "x_plan_reset_after_seconds": "5"},
+    ],
+)
+def test_a_delay_is_read_under_each_vendors_header(headers):
+    assert limited(429, **headers).resets_at == later(5)
 
 
 @pytest.mark.parametrize(

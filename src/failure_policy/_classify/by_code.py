@@ -12,7 +12,8 @@ from .rules import GENERIC_CODES, SPECIFIC_CODES, WRAPPER_CODES
 
 _LABELLED_CODE = (
     r"((?i:code|type|reason)[\"']?[:=] ?[\"']?|\[)?"
-    r"(?<![\w/-])([A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]\w+(?:Error|Exception)|E[A-Z2]{3,}|-32\d\d\d)"
+    r"(?<![\w/-])([A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]\w+(?:Error|Exception)|E[A-Z2]{3,}|-32\d\d\d"
+    r"|(?<=Error: \[)[a-z]+(?=\]))"
     r"(?![\w/]|\.\w)"
 )
 _PLAIN_NAME = r"[a-z]+_(?!error)[a-z]+"

@@ -26,7 +26,7 @@ _HARMLESS = r"""(?ix)
     ^ (?: \W{0,3} \d[\d:.,/TZ+-]{4,40} \W{0,3} ){0,2}  # a time
     \W{0,4} (?:npm\ )? (?: warn(?:ing)? | notice | note | info | debug | trace | hint | tip
                         | deprecat(?:ed|ion) ) \b
-  | ^ (?: \(node:\d+\)\ (?:\[\w+\]\ )? | \S+:\d+:\ ) \w*Warning:
+  | ^ (?: \(node:\d+\)\ (?:\[\w+\]\ )? | \S+:\d+:\ ) (?!Unhandled) \w*Warning:
   | ^ (?!(?:error|fatal)\b) .{0,400}? (?:^|[.;,:—-]\ )
     (?: falling\ back | defaulting\ to | continuing | proceeding | skipping | ignoring ) \b
 """

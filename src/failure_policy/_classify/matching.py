@@ -24,6 +24,8 @@ _OUTAGES = frozenset(kind for kind in KINDS if kind.provider_down)
 _TELLING = frozenset(
     "quota_exhausted rate_limited safety_refusal run_limit_reached overloaded timed_out".split()
 )
+# A name such as ``PoolTimeoutException`` may be any program's, so it proves no more than these.
+_TRANSIENT = frozenset({"timed_out", "transport", "overloaded"})
 _NO_OUTAGE = frozenset(KINDS) - _OUTAGES - {"unknown_error"}
 _ANY = _NO_OUTAGE | _OUTAGES
 
@@ -59,8 +61,10 @@ def built_in_rule(
         # A code that is only quoted, such as EACCES, is no ground for guessing at an outage.
         return cause if codes or not cause.kind.provider_down else rule
 
-    # 5. The vocabulary, which alone never names an outage.
+    # 5. The vocabulary, which alone never names an outage, then a quoted name that is not listed.
     if rule := vocabulary.read_text(wording, _NO_OUTAGE, from_service=from_service or bool(status)):
+        return rule
+    if (rule := by_code.single_word(quoted)) and rule.kind in _TRANSIENT:
         return rule
 
     # 6. Wrappers. A status that is left by now is a 4xx, which no server's fault explains.

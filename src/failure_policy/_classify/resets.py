@@ -10,6 +10,7 @@ from datetime import date, datetime, time, timedelta, timezone, tzinfo
 _JUST_PASSED = timedelta(minutes=30)
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_EMPTY = {"remaining": ("0",), "status": ("rejected",), "used-percent": ("100", "100.0")}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -69,7 +70,8 @@ def asks_to_wait(headers: Mapping[str, str]) -> bool:
 def _from_retry_headers(headers: Mapping[str, str], now: datetime) -> datetime | None:
     if not headers:
         return None
-    milliseconds = _duration(headers.get("retry-after-ms", "") + "ms")
+    exact = headers.get("retry-after-ms") or headers.get("x-ms-retry-after-ms", "")
+    milliseconds = _duration(exact + "ms")
     if milliseconds:  # Azure sends 0 here beside a real retry-after
         return now + milliseconds
     return _instant(headers.get("retry-after", ""), now) or _instant(
@@ -82,15 +84,17 @@ def _from_buckets(headers: Mapping[str, str], now: datetime) -> datetime | None:
     resets = [
         _instant(value, now)
         for name, value in headers.items()
-        if "reset" in name
-        and "overage" not in name
-        and (
-            headers.get(name.replace("reset", "remaining")) == "0"
-            or headers.get(name.replace("reset", "status")) == "rejected"
-            or headers.get(name.replace("reset-at", "used-percent")) in ("100", "100.0")
-        )
+        if "reset" in name and "overage" not in name and _is_empty(name, headers)
     ]
     return max(filter(None, resets), default=None)
+
+
+def _is_empty(reset_header: str, headers: Mapping[str, str]) -> bool:
+    """Whether a header that is named like this one says that their bucket is empty."""
+    return any(
+        headers.get(re.sub("reset(-at|-after(-seconds)?)?", measure, reset_header)) in empty
+        for measure, empty in _EMPTY.items()
+    )
 
 
 def _from_ratelimit_field(value: str, now: datetime) -> datetime | None:

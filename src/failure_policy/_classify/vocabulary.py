@@ -62,7 +62,7 @@ def _words(text: str) -> list[str]:
     words = []
     for negation in ("n't ", "cannot ", "unable to "):
         text = text.replace(negation, " not ")
-    for chunk in text.split():
+    for chunk in text.replace("run out of ", "out of ").replace("ran out of ", "out of ").split():
         if chunk.isalpha():
             words.append(chunk)
             continue

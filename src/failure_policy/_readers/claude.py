@@ -142,7 +142,7 @@ def _diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     status = as_status(result.get("api_error_status"))
     errors = [*as_list(result.get("errors"))[:_CLOSING_EVENTS], result.get("error")]
     text = tail(as_text(result.get("result")))
-    codes = [result.get("api_error"), result.get("api_error_type")]
+    codes = [result.get(name) for name in ("api_error", "api_error_type", "startup_failure_reason")]
     if not status and not text:  # the error of its closing message is coarser than either
         codes += [event.get("error") for event in notices if event.get("type") == "assistant"]
     codes += [result.get(name) for name in ("subtype", "terminal_reason", "stop_reason")]

@@ -22,9 +22,10 @@ _CONTENT = """
     error Error errors Errors err innererror inner_error innerError cause original_error
     originalError provider_error upstream_error lastError message Message msg error_message
     errorMessage error_msg errmsg status_msg error_description description detail details
-    error_details title raw metadata extensions violations quotaId base_resp data responseBody
+    error_details title raw metadata extensions violations quotaId quota_limit base_resp data
+    responseBody
 """
-_DELAYS = "retryDelay retry_after retryAfter retry_after_seconds resets_in_seconds"
+_DELAYS = "retryDelay quotaResetDelay retry_after retryAfter retry_after_seconds resets_in_seconds"
 _ROLES = {
     **dict.fromkeys(_CODES.split(), "code"),
     **dict.fromkeys(_CONTENT.split(), "content"),

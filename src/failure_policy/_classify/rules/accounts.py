@@ -4,7 +4,8 @@ from ..._model.values import Rule
 
 _SHUT = (
     r"(has been|is|was) (temporarily |currently |permanently )?"
-    r"(disabled|deactivated|suspended|banned|blocked|locked|restricted|terminated|on hold)"
+    r"(disabled|deactivated|suspended|banned|blocked|locked|restricted|terminated|on hold"
+    r"|denied access)"
 )
 _KEY = r"(api[ _-]?key|token|credentials?|session|login|subscription key|access key)"
 
@@ -51,19 +52,19 @@ KNOWN = (
         r"|(?<!basic: )access (is )?denied(?! due to invalid)"
         r"|not allowed to (access|push|use|perform|sample)"
         r"|is not permitted to"
-        r"|is disabled for (this|your) (repository|account|org)"
+        r"|is disabled for (this|your) (repository|account|org|resource)"
         r"|organization (has disabled|must be verified)"
         r"|(disabled|blocked) by (your|an?|the) (org|admin|polic)"
         r"|api has not been used in project"
         r"|use case details have not"
         r"|not accessible by"
         r"|insufficient (\w+ )?(permissions?|scopes?|privileges?)"
-        r"|scope requirement"
         r"|(missing|required) (required )?scopes?"
         r"|saml (enforcement|sso)"
         r"|can only be used (from (within|the)|with (the )?official|with claude)"
         r"|only authorized for use with"
         r"|(accept|updated) (the |our )?(\w+ )?terms\b"
+        r"|must accept tos"
         r"|\bip( address)?( \S+)? is not (allowed|authorized|(allow|white)listed)"
         r"|must be a member of",
         "Resource not accessible by integration",
@@ -96,6 +97,8 @@ KNOWN = (
         r"|password authentication (was removed|is not supported)"
         r"|no longer accepts this session"
         r"|http basic: access denied"
+        r"|authorization header is (badly|malformed|invalid)"
+        r"|unregistered callers"
         r"|permission denied \((publickey|password|keyboard|gssapi)"
         r"|too many authentication failures"
         r"|令牌(无效|已过期|验证失败)"
@@ -138,7 +141,6 @@ KNOWN = (
         r"|must (be logged in|be authenticated|authenticate)"
         r"|invalid auth method"
         r"|no auth type is selected"
-        r"|api_key client option"
         r"|(set|setting|missing)\b.{0,160}_api_key\b"
         r"|(set|missing) (the )?(gh|github|hf|npm)_token"
         r"|_api_key.{0,30} (not found|not set|is missing|is required)",
@@ -150,9 +152,9 @@ LOOSE = (
     Rule(
         "not-in-the-plan",
         "permission_denied",
-        r"plan, upgrade to"
+        r"plan(, upgrade to| does not include)"
         r"|not (yet )?(included in|supported (by|on)|available (on|for|with|to)|enabled for)"
-        r" (your|this|the) (\w+ ){0,2}(plan|subscription|account|org|team|tier|app)"
+        r" (your|this|the) (\w+ ){0,2}(plan|subscription|account|org|team|tier|app|user|project)"
         r"|requires an? (\w+ ){1,2}(subscription|plan)"
         r"|free api access is not"
         r"|(account|you) (is|are) not (eligible|entitled)",
@@ -187,15 +189,17 @@ WRAPPERS = (
         r"|(log|sign)(ging|ing)? ?in again"
         r"|(please|need to|must) (log|sign) ?in\b"
         r"|(run|running|use|in with):? .{0,20}\blogin\b"
-        r"|(^|(error|failed|daemon|status|reason|message|fatal|remote|[\"')\]]):? )"
-        r"unauthorized([.,:;!]? |[.!]?$)"
-        r"|[认鉴][证权]失败",
+        r"|(^\"?|(error|failed|daemon|status|reason|message|fatal|remote|[\"')\]]):? )"
+        r"unauthorized([.,:;!]? |[.!\"]?$)"
+        r"|(认证|鉴权|身份验证)失败",
         "Please run /login",
     ),
     Rule(
         "forbidden",
         "permission_denied",
-        r"(^|: |\(|(access|request|\") is )forbidden\b",
+        r"(^|: |\(|(access|request|\") is )forbidden\b"
+        r"|(^|: )denied: "
+        r"|(disallowed|request blocked) by",
         "Error: forbidden",
     ),
 )

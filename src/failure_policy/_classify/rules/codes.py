@@ -26,7 +26,7 @@ SPECIFIC_CODES = {
         insufficient_user_quota pre_consume_token_quota_failed AllocationQuota.FreeTierOnly
         FreeUsageLimitError GoUsageLimitError CreditsError AccountOverdueError InvalidSubscription
         SetLimitExceeded BILLING_DISABLED MONTHLY_REQUEST_COUNT five_hour_line_reached 1113 1304
-        1308 1309 1310 status_code:1008 status_code:2056
+        1308 1309 1310 status_code:1008 status_code:2056 INVALID_PAYMENT_INSTRUMENT
     """,
     "rate_limited": """
         in_flight_budget_exhausted Throttling.RateQuota Throttling.BurstRate 1302 1303 1313
@@ -69,8 +69,12 @@ SPECIFIC_CODES = {
     "invalid_configuration": """
         FatalConfigError FatalUntrustedWorkspaceError bypass_root org_pin_api_key_conflict
         provider_not_allowed temp_dir_unusable cwd_unavailable sideload_flags_disabled
+        remote_settings_required_unavailable org_config_required_unavailable
+        managed_settings_not_delivered initialize_fields_not_delivered worktree_resume_refused
     """,
-    "resource_exhausted": "ENOSPC ENOMEM EMFILE ENFILE EDQUOT MemoryError OutOfMemoryError",
+    "resource_exhausted": """
+        ENOSPC ENOMEM EMFILE ENFILE EDQUOT MemoryError OutOfMemoryError EADDRINUSE bad_alloc
+    """,
     "timed_out": "request_timeout ModelTimeoutException status_code:1001",
     "overloaded": """
         overloaded_error engine_overloaded_error server_is_overloaded MODEL_CAPACITY_EXHAUSTED
@@ -84,7 +88,7 @@ SPECIFIC_CODES = {
 GENERIC_CODES = {
     "not_authenticated": """
         authentication_error authentication_failed UNAUTHENTICATED FatalAuthenticationError
-        NoCredentialsError invalid_authentication_error auth_error
+        NoCredentialsError invalid_authentication_error auth_error org_verify_failed
     """,
     "quota_exhausted": """
         QUOTA_EXHAUSTED quota_exceeded TerminalQuotaError ServiceQuotaExceededException

@@ -9,6 +9,7 @@ KNOWN = (
         r"no space left"
         r"|disk quota exceeded"
         r"|too many open files"
+        r"|(port|address) (is )?already (allocated|in use)"
         r"|limit for number of file watchers"
         r"|address pools? (among the defaults|have been fully)",
         "write: No space left on device",
@@ -20,8 +21,7 @@ KNOWN = (
         r"|(cannot|can't|unable to|failed to) allocate"
         r"|oom[ -]?kill"
         r"|requires more (system |gpu )?memory"
-        r"|memory allocation (of \d+ bytes )?failed"
-        r"|bad_alloc"
+        r"|(memory allocation|cudamalloc) (of \d+ bytes )?failed"
         r"|fork: (retry: |resource temporarily)"
         r"|pthread_create failed"
         r"|cannot fork\b"
@@ -58,12 +58,11 @@ KNOWN = (
         r"|glibc(xx)?_[\d.]+' not found"
         r"|could not select device driver"
         r"|invalid runtime name"
-        r"|sandbox was required"
+        r"|sandbox (was |is )?required"
         r"|landlock was not able"
         r"|seccomp (setup|backend) error"
         r"|(cannot|could not) execute (binary file|external process)"
         r"|(^g?make(\[\d+\])?: [\w+.-]+|/bin/[\w+.-]+|command \S+ failed): no such file"
-        r"|missing (optional|native) dependency"
         r"|no (cuda|nvidia)(-capable)? (gpus?|driver|devices?)\b"
         r"|nvidia-container-cli: "
         r"|bwrap: .{0,60}namespace",
@@ -84,7 +83,8 @@ KNOWN = (
         r"(client|cli|version)( \S+){0,2} is too old"
         r"|older than the minimum version"
         r"|(upgrade|update) (your|the) cli(ent)?\b"
-        r"|requires a newer version",
+        r"|requires a newer version"
+        r"|this version of .{0,30} is no longer supported",
         "client version 1.40 is too old",
         remedy="Upgrade the client.",
     ),
@@ -98,8 +98,10 @@ KNOWN = (
         r"|config(uration)? validation failed"
         r"|(could not|failed to) (read|load|parse|detect) (\w+ ){0,2}config"
         r"|settings (file|document) (exceeds|could not be)"
-        r"|failed to initialize provider"
-        r"|no (\w+ )?providers? (is )?configured",
+        r"|failed to (initialize|configure|load) provider"
+        r"|llm provider not provided"
+        r"|unexpected endpoint"
+        r"|no (\w+ )?(model|provider)s? (is |was )?(configured|selected|specified)",
         "Error loading config.toml",
     ),
     Rule(
@@ -146,8 +148,7 @@ LOOSE = (
         r"|requires (\w\S* ){1,2}v?\d\S* or (higher|newer|later|greater|above)"
         r"|requires (a different python|rustc \d)"
         r"|engine \S+ is incompatible"
-        r"|no matching manifest for"
-        r"|unsupported (platform|architecture|operating system)",
+        r"|no matching manifest for",
         "ripgrep is not installed",
     ),
     Rule(
@@ -166,7 +167,7 @@ LOOSE = (
     Rule(
         "short-of-resources",
         "resource_exhausted",
-        r"insufficient system resources|(^|\d )killed( |$)(?!by)",
+        r"(^|\d )killed( |$)(?!by)",
         "run.sh: line 2: 412 Killed python train.py",
     ),
 )

@@ -2,7 +2,9 @@
 
 from ..._model.values import Rule
 
-_SPENT = r"(has been |have been |has |was |is |are )?(exceeded|exhausted|reached|depleted|used up)"
+_SPENT = (
+    r"(has been |have been |has |was |is |are )?(exceeded|exhausted|reached|depleted|used up|hit)"
+)
 
 KNOWN = (
     Rule(
@@ -16,6 +18,7 @@ KNOWN = (
         "quota_exhausted",
         r"(requests?|tokens?|models|messages?|calls?)[ _-]?per[ _-]?(day|week|month)"
         r"|\S*perday"
+        r"|daily(requests?|tokens?|limit|quota)"
         r"|limit_rpd\b"
         r"|[rt]pd\b.{0,20}limit"
         r"|daily( [\w-]+){0,3} (limit|quota|allowance|allocation|cap|count exceeded)s?\b"
@@ -35,6 +38,7 @@ KNOWN = (
         r"|quota.{0,600}please retry in \d+(\.\d+)?m?s"
         r"|quota will reset after ([1-4]m)?\d+(\.\d+)?s"
         r"|[rt]pm\b.{0,20}(limit|exceeded|exhausted)"
+        r"|qps\b.{0,20}limit"
         r"|calls / minute",
         "Quota exceeded for requests per minute",
     ),
@@ -45,7 +49,7 @@ KNOWN = (
         r"|(hit|reached|exceeded|exhausted) (your|the|its|their) ([\w'-]+ ){0,3}usage"
         r" (limit|cap|quota)"
         r"|out of ([\w-]+ ){0,2}(usage|credits?|quota|funds|messages|budget)\b"
-        r"|free (usage|tier|quota|credits?|trial) (\w+ ){0,4}"
+        r"|free (usage|tier|quota|credits?|trial|promotion) (\w+ ){0,4}"
         r"(exceeded|exhausted|ended|expired|discontinued)"
         r"|exhausted your (capacity|[\w ]{0,20}quota)"
         r"|(limit|quota|usage) .{0,30}billing (cycle|period)"
@@ -67,17 +71,16 @@ KNOWN = (
     Rule(
         "no-credit",
         "quota_exhausted",
-        r"(?<!key or )insufficient (\w+ )?(balance|credits?|funds|quota)"
-        r"|balance (is )?(too low|insufficient|not enough|exhausted|depleted|negative)"
+        r"(?<!key or )insufficient (\w+ )?(balance|credits?|quota)"
+        r"|balance (is )?((too )?low|insufficient|not enough|exhausted|depleted|negative)"
         rf"|credits? {_SPENT}"
         r"|(any|enough|more|available|have no|has no|no usable) credits\b"
         r"|no credits (remaining|left|available)"
         r"|(add|valid|requires?|no|update|without)( an?| your)? payment (method|instrument)"
         r"|valid credit card"
-        r"|invalid_payment_instrument"
         r"|please (recharge|top up)"
         r"|in arrears"
-        r"|(not enough|has no|have no|positive|overdue) balance"
+        r"|(not enough|has no|have no|no remaining|positive|overdue) balance"
         r"|billing (is not|must be|to be) (enabled|active)"
         r"|payments? (has failed|have failed|is past due)"
         r"|unpaid invoice"
@@ -135,7 +138,8 @@ LOOSE = (
         "payment-asked",
         "quota_exhausted",
         r"payment required"
-        r"|(add|buy|purchase|requires paid) (more )?credits"
+        r"|(add|buy|purchase|top up|requires paid) (more |your )?credits"
+        r"|upgrade (your plan )?to continue"
         r"|(check your (plan and )?|no active )billing"
         r"|(your|plan|plan's|today's|the set) (\w+ ){0,2}(usage|inference|model) limit"
         r"|(no|enough) (tokens|points) left"

@@ -42,7 +42,7 @@ KNOWN = (
     Rule(
         "bad-field",
         "malformed_call",
-        r"(unknown|unsupported) parameter|unrecogni[sz]ed request argument",
+        r"(unknown|unsupported) parameter",
         "Unknown parameter: 'speed'",
     ),
     Rule(
@@ -53,6 +53,7 @@ KNOWN = (
         r"|ran out of room"
         r"|reduce the length of"
         r"|range of input length"
+        r"|must be at least 1, got -"
         r"|tokens \+ \W?max_new_tokens",
         "prompt is too long: 210000 tokens > 200000 maximum",
     ),
@@ -65,7 +66,7 @@ KNOWN = (
         r"|exceeds .{0,30}(size limit of|allowed size)"
         r"|query returned more than \d"
         r"|(limited to|up to) an? \S+ (blocks? )?range\b"
-        r"|max(imum)? block range"
+        r"|max(imum)? (\[from, to\] )?blocks? (range|distance)"
         r"|ranges? over \d+ blocks",
         "Request too large for this model on tokens per min",
     ),
@@ -77,9 +78,7 @@ KNOWN = (
         r"|(?<!account )(?<!account has )(was|been|is) flagged (for|as|by)"
         r"|(prompt|response|output) was (blocked|filtered)"
         r"|blocked (due to|by|for) (\w+ )?(guardrail|moderation|safety|recitation|prohibited)"
-        r"|rejected by (\w+ )?(guardrail|moderation)"
-        r"|safeguards (flagged|stopped)"
-        r"|safety (system|filter|measures|policy|check|mitigations|reasons)"
+        r"|safety (system|filter|measures|policy|check|mitigations|reasons|concerns)"
         r"|considered high risk"
         r"|model refused"
         r"|can't help with this"
@@ -93,8 +92,7 @@ KNOWN = (
         "model_unavailable",
         r"issue with the selected model"
         r"|no endpoints (found|available$)"
-        r"|no allowed providers"
-        r"|no available channel"
+        r"|no available (channel|provider)"
         r"|model\b.{0,60} reached (its|the) end of"
         r"|not support this model"
         r"|model requires a newer"
@@ -138,7 +136,9 @@ LOOSE = (
         r"not a (valid|recognized|supported) model"
         r"|(^|: |^\d{3} )model: \S+$"
         r"|(cannot|not allowed to) use (this |publisher )?model"
-        r"|(failed|unable) to load (the )?model"
+        r"|(failed to|unable to|could not|error) (load(ing)?|resolve) (the )?(foundation )?model"
+        r"|model load(ing)? (has )?failed"
+        r"|not found for account"
         r"|supported (api )?model names are"
         r"|non-serverless model"
         r"|unknown provider for model"
@@ -160,6 +160,7 @@ LOOSE = (
         r"no (conversation|session|thread) (found )?with"
         r"|session id \S+ is already in use"
         r"|duplicate tool"
+        r"|messages\.\d+\.\S+: "
         r"|missing script: "
         r"|error: unknown (target|executable|script)"
         r"|^\S*sh: .{0,40}syntax error"

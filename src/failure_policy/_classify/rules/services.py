@@ -11,6 +11,7 @@ KNOWN = (
         r"|capacity constraints"
         r"|high (demand|load|traffic|volume of traffic)"
         r"|heavy load"
+        r"|degraded function"
         r"|no healthy upstream"
         r"|no more data centers"
         r"|model .{0,40}is (temporarily unavailable|currently loading)"
@@ -55,14 +56,11 @@ LOOSE = (
     Rule(
         "tls",
         "transport",
-        r"certificate (verif|has expired|problem|signed by unknown)"
-        r"|self[ -]signed certificate"
+        r"certificate (verif|has expired|problem|signed by unknown|is (not )?valid)"
+        r"|(self[ -]signed|invalid peer|local issuer|verify the first) certificate"
         r"|(gnu)?tls (handshake|error|connect|recv error)"
-        r"|ssl:? (handshake|error|connect|certificate|routines)"
-        r"|handshake(\(\))? fail"
-        r"|ssl_(error|read|connect)"
-        r"|local issuer certificate"
-        r"|verify the first certificate",
+        r"|ssl(: \w+\]|:? (handshake|error|connect|certificate|routines)|_(error|read|connect))"
+        r"|handshake(\(\))? fail",
         "SSL certificate verification failed",
     ),
     Rule(
@@ -70,7 +68,8 @@ LOOSE = (
         "timed_out",
         r"timed[ -]out"
         r"|time-?out (error|exceeded|expired|reached|after|waiting|occurr?ed|while|was)"
-        r"|(request|read|idle|gateway|i/o|stream|connection|network|operation) time-?out"
+        r"|(request|read|idle|gateway|i/o|stream|connect(ion)?|network|operation|socket|upstream"
+        r"|execution|query|server|handshake) time-?out"
         r"|(response|stream) stalled"
         r"|response stopped arriving"
         r"|no response from"
@@ -84,7 +83,7 @@ LOOSE = (
         "connection-cut",
         "transport",
         r"server sent goaway"
-        r"|stream (was not closed|ended (unexpectedly|prematurely|before|without finish))"
+        r"|stream (\d+ )?(was not closed|ended (unexpectedly|prematurely|before|without finish))"
         r"|socket hang up"
         r"|other side closed"
         r"|(^|: )terminated\]?$"
@@ -92,7 +91,6 @@ LOOSE = (
         r"|(?<!server error )mid-response"
         r"|error decoding response body"
         r"|failed to process successful response"
-        r"|not closed cleanly"
         r"|empty reply from server"
         r"|server disconnected"
         r"|incomplete (chunked read|json segment)"
@@ -107,7 +105,10 @@ LOOSE = (
     Rule(
         "upstream-failed",
         "server_error",
-        r"upstream request failed\.?$|^terminated$",
+        r"upstream request failed\.?$"
+        r"|^terminated$"
+        r"|^(an )?internal (server )?error( has)?( occurred)?\.?$"
+        r"|error (in iterating|during) (prediction|infer)",
         "Error from provider: Upstream request failed",
     ),
 )
@@ -119,12 +120,13 @@ WRAPPERS = (
         r"server error"
         r"|internal error"
         r"|bad gateway"
+        r"|5xx error"
         r"|server (had|encountered) an (\w+ )?error"
         r"|error (occurred )?(while|when) processing (your|the) request"
         r"|server-side issue"
         r"|(^|: )upstream error"
         r"|provider returned (an )?error"
-        r"|something went wrong while executing"
+        r"|something went wrong (while executing|on our)"
         r"|内部错误",
         "The server had an error",
     ),
