@@ -245,7 +245,18 @@ def test_a_store_that_cannot_be_written_comes_with_a_report(says, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["status", "history", "gate b", "finish", "reset p", "purge", "dismiss x#1", "redo b s"]
+    "line",
+    [
+        "status",
+        "history",
+        "gate b",
+        "outbox",
+        "finish",
+        "reset p",
+        "purge",
+        "dismiss x#1",
+        "redo b s",
+    ],
 )
 def test_a_command_with_nothing_to_write_creates_no_store(cli, url, tmp_path, line):
     cli(*line.split())
@@ -298,6 +309,8 @@ def test_an_operator_dismisses_redoes_removes_and_purges(says, cli, monkeypatch)
 def test_the_command_after_a_correction_keeps_what_made_the_step_safe(says, monkeypatch):
     monkeypatch.setenv("KEY", "PLANTED")
     wrong = printing("error: unknown option '--PLANTED'", 2, stream="stderr")
-    assert says("step b pay --once --timeout 60 --secrets KEY", *wrong) == (4, "correct")
-    typed = "failure-policy step b pay --secrets KEY --once --timeout 60.0 -- COMMAND"
-    assert says.last["command"] == typed
+    assert says(
+        "step b pay --once --timeout 60 --secrets KEY --confirm 'false PLANTED'", *wrong
+    ) == (4, "correct")
+    options = "--secrets KEY --once --confirm THE_SAME --timeout 60.0"
+    assert says.last["command"] == f"failure-policy step b pay {options} -- COMMAND"

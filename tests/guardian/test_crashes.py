@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from support import AUTH, TIMEOUT, TOO_LARGE, Clock, Crash, FaultyStore
+from support import AUTH, TIMEOUT, TOO_LARGE, Clock, Crash, FaultyStore, Script, stepping
 
 import failure_policy as fp
 
@@ -126,6 +126,19 @@ def test_a_crash_at_every_write_and_no_restart_until_the_next_cycle(write, fault
     assert result.unsent == 0
     assert not any(report.endswith("#2") for report in world.sent)
     assert all(b'"cleared"' in world.store.load(k)[0] for k in world.store.keys("blocker/provider"))
+
+
+@pytest.mark.parametrize("listed_again", [True, False])
+@pytest.mark.parametrize("write", range(16))
+def test_a_stored_failure_is_one_report_whatever_becomes_of_its_subject(
+    guardian, write, listed_again
+):
+    faulty = FaultyStore(guardian.store, {write: "crash after"})
+    with suppress(Crash):
+        fp.Cycle(faulty, "0", clock=guardian.clock).work("a", stepping(Script(AUTH), provider="p"))
+    known = b"not_authenticated" in (guardian.store.load("subject/a") or (b"",))[0]
+    guardian.run(stepping(Script(None), provider="p"), "ba" if listed_again else "b")
+    assert [report.id for report in guardian.reports] == ["provider/p/not_authenticated#1"] * known
 
 
 workers = st.sampled_from(["one", "two"])

@@ -1,7 +1,10 @@
 """A lease is given up on every path, and a failing store or clock loses nothing."""
 
+from contextlib import suppress
+from datetime import timedelta
+
 import pytest
-from support import AUTH, NOW, Clock, FaultyStore, Script, TwoMethods, later, stepping
+from support import AUTH, NOW, Clock, Crash, FaultyStore, Script, TwoMethods, later, stepping
 
 import failure_policy as fp
 
@@ -99,3 +102,19 @@ def test_a_damaged_subject_is_removed_only_on_request_and_its_blockers_go_too(gu
         ("b", True),
         ("c", False),
     ]
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt(), Crash(), fp.StoreError("gone")], ids=repr)
+def test_work_that_is_cut_short_between_steps_is_never_completed(guardian, stop):
+    cycle = guardian.new_cycle()
+    with suppress(KeyboardInterrupt, Crash):
+        cycle.work("b", Script(stop), expires=guardian.clock() + timedelta(hours=1))
+    assert cycle.finish().causes == guardian.same_cycle().finish().causes == ("interrupted",)
+    guardian.run(None, subjects=())
+    assert [report.kind for report in guardian.reports] == ["expires_soon"]
+
+
+def test_a_step_outside_any_subject_that_is_cut_short_is_never_completed(guardian):
+    with pytest.raises(Crash):
+        guardian.new_cycle().step("list", Script(Crash()))
+    assert guardian.same_cycle().finish().exit_status == 75

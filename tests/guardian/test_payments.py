@@ -132,3 +132,10 @@ def test_a_cancelled_payment_is_in_doubt_and_its_subject_is_free(guardian):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(cancel_midway())
     assert guardian.same_cycle("other").begin("b").start("pay").action == "in_doubt"
+
+
+def test_confirm_is_asked_about_an_attempt_under_an_earlier_version(guardian):
+    pay = Script(fp.Failure("rate_limited"))
+    for version in "123":
+        guardian.run(stepping(pay, once=True, confirm=lambda: True), version=version)
+    assert pay.calls == 1

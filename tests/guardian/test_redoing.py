@@ -86,3 +86,39 @@ def test_a_step_outside_any_subject_runs_every_cycle_and_is_reported_once(guardi
     down = (False, None, 3)
     assert seen == [(True, ["b"], 0), down, down, (True, [], 0), down]
     assert [report.id[-2:] for report in guardian.reports] == ["#1", "#2"]
+
+
+def test_one_name_on_two_providers_is_two_steps(guardian):
+    for _ in range(3):
+        cycle = guardian.new_cycle()
+        cycle.step("list", Script(fp.Failure("permission_denied")), provider="one")
+        cycle.step("list", list, provider="two")
+        cycle.send_reports(guardian.reports.append)
+        assert (cycle.finish().exit_status, len(guardian.reports)) == (4, 1)
+
+
+def test_a_withdrawn_items_follow_up_is_no_longer_pending(guardian):
+    guardian.run(stepping(Script(fp.Pending()), item="x"), items=["x"])
+    assert guardian.run(lambda bounty: None, items=[]).exit_status == 0
+
+
+def test_nothing_is_charged_for_a_step_that_will_be_skipped(guardian):
+    run = Script(fp.Failure("run_limit_reached"))
+
+    def work(bounty):
+        if bounty.consume("x", limit=99) or bounty.held:
+            bounty.step("run", run, item="x")
+
+    guardian.statuses(10, work, items=["x"])
+    assert fp.StoredLedger(guardian.store).used("b/x") == run.calls == 5
+
+
+def test_an_item_that_exhausts_the_host_starves_no_later_item(guardian):
+    def work(bounty):
+        for item in bounty.standings:
+            result = fp.Failure("resource_exhausted") if item == "big" else fp.Passed()
+            bounty.step("run", Script(result), item=item, host="box")
+
+    guardian.statuses(3, work, items=["big"])
+    guardian.run(work, items=["big", "late"])
+    assert guardian.new_cycle().begin("b").standings["late"] == fp.Passed()

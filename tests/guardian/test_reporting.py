@@ -171,3 +171,67 @@ def test_a_cycle_tells_its_hook_of_attempts_waits_stops_and_endings(guardian):
         ("ending", "", "all_down"),
     ]
     assert 5 <= sum(waits) <= 5.5
+
+
+def test_a_subject_that_fails_for_another_cause_between_outages_hides_none_of_them(guardian):
+    for number in range(8):
+        key = None if number % 2 else AUTH
+
+        def work(bounty, key=key):
+            own = fp.Failure("timed_out") if bounty.name == "slow" else None
+            bounty.step("s", lambda: key or own, provider="p")
+
+        guardian.run(work, ["slow", f"new-{number}"])
+    assert kinds(guardian).count("not_authenticated") == 4
+
+
+def test_a_limit_that_lets_a_cheap_call_through_each_cycle_is_one_outage_until_it_ends(guardian):
+    def run(number, quota, older):
+        cycle = guardian.new_cycle()
+        cycle.step("list", list, provider="p")
+        for name in range(number, number - older - 1, -1):
+            cycle.work(str(name), stepping(Script(quota), provider="p"))
+        cycle.send_reports(guardian.reports.append)
+
+    for number in range(8):
+        run(number, QUOTA, older=number)
+    assert len(guardian.reports) == 2
+    for number in range(8, 13):  # the blocked ones are never listed again
+        run(number, None, older=0)
+    run(13, QUOTA, older=0)
+    assert len(guardian.reports) == 3
+
+
+def test_a_later_occurrence_counts_every_subject_once(guardian):
+    subjects = [str(n) for n in range(60)]
+    guardian.run(stepping(Script(AUTH), provider="p"), subjects)
+    guardian.run(stepping(Script(None), provider="p"), ["other"])
+    for _ in range(2):
+        guardian.new_cycle().work("59", stepping(Script(AUTH), provider="p"))
+    guardian.run(stepping(Script(AUTH), provider="p"), subjects)
+    assert [report.subject_count for report in guardian.reports] == [60, 60]
+
+
+def test_a_check_that_passes_on_one_host_does_not_repeat_the_report_of_another(guardian):
+    def work(bounty):
+        for host, present in (("old", False), ("new", True)):
+            bounty.require("gpu", present=present, host=host)
+
+    guardian.statuses(4, work, needs=["gpu"])
+    assert len(guardian.reports) == 1
+
+
+def test_a_probe_that_finds_the_provider_down_for_another_cause_is_reported(guardian):
+    guardian.statuses(5, stepping(Script(AUTH), provider="p"), probe=Script(AUTH, QUOTA))
+    assert kinds(guardian) == ["not_authenticated", "quota_exhausted"]
+
+
+def test_a_subject_that_cannot_be_begun_still_has_its_expiry_announced(guardian):
+    tie = {"items": {"x": 1, "y": 1}, "rule": "earliest_valid"}
+    guardian.statuses(22, None, expires=NOW + timedelta(hours=10), **tie)
+    assert kinds(guardian) == ["invalid_configuration", "expires_soon", "expired"]
+
+
+def test_a_secret_in_a_remedy_is_redacted(guardian):
+    guardian.run(stepping(Script(fp.Failure("timed_out", remedy="Use PLANTED"))), secrets="PLANTED")
+    assert guardian.reports[0].remedy == "Use [redacted]"

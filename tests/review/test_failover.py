@@ -205,3 +205,11 @@ def test_the_rounds_policy_defines_a_kind():
 def test_a_breaker_value_is_refused_in_words():
     with pytest.raises(TypeError, match="StoredBreaker"):
         fp.Round(TEN, ["a"], breaker=fp.Breaker(fp.REVIEW))
+
+
+def test_quick_failures_among_slow_verdicts_are_not_items_in_a_row():
+    async def call(item, provider):
+        return TIMEOUT if item in ("r0", "r2", "r4") else await slowly(PASSED)
+
+    result = asyncio.run(fp.Round(TEN, ["a"]).run_async(call, workers=4))
+    assert list(result.unjudged) == ["r0", "r2", "r4"]

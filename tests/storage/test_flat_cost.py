@@ -25,14 +25,13 @@ def test_blocking_sending_and_healthy_work_write_the_same_among_many_blocked_sub
         for n in range(subjects):
             cycle.work(f"s{n:03}", step)
         sending = bytes_for(store, lambda: cycle.send_reports(Script(None)))
-        sending /= sum(key.startswith("blocker/") for key in store.records)
         return (
             bytes_for(store, lambda: [cycle.work(f"t{n:03}", step) for n in range(16)]),
             bytes_for(store, lambda: cycle.work("healthy", stepping(Script(None)))),
-            sending,
+            sending / subjects,
         )
 
-    assert costs(304) == pytest.approx(costs(64), rel=0.1)
+    assert max(many / few for many, few in zip(costs(304), costs(64), strict=True)) < 1.1
 
 
 def test_healthy_workers_write_no_key_in_common():

@@ -159,3 +159,18 @@ def test_an_optional_member_may_be_absent_or_unknown_and_a_required_one_may_not(
         edit(damage)
         with pytest.raises(fp.RecordError, match="corrupt"):
             cycle(store, 3).begin("b")
+
+
+@pytest.mark.parametrize(("removed", "reports"), [(["dead-1"], 0), (["dead-1", "dead-2"], 1)])
+def test_a_migrated_blocker_knows_every_subject_behind_it(removed, reports):
+    this = cycle(busy(TwoMethods()), 3)
+    for subject in removed:
+        this.remove(subject)
+    this.work("new", lambda b: b.step("read", lambda: AUTH, provider="claude"))
+    assert sum(report.kind == "not_authenticated" for report in this.outbox()) == reports
+
+
+def test_confirm_is_asked_about_an_attempt_that_format_1_stored():
+    pay = Script(None)
+    answer = cycle(busy(TwoMethods()), 3).begin("dead-1").step("read", pay, confirm=lambda: True)
+    assert (bool(answer), pay.calls) == (True, 0)

@@ -66,6 +66,8 @@ def _step_options(options: Namespace) -> list[str]:
     words = []
     for name, default in _STEP_DEFAULTS.items():
         if (value := getattr(options, name)) != default:
+            if any(secret in str(value) for secret in options.secret_values):
+                value = "THE_SAME"
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return [*words, "--", "COMMAND"] if options.command else words
 

@@ -16,6 +16,7 @@ from .._decisions.attempts import Action, Answer, Pending, Result
 from .._decisions.exits import ExitStatus
 from .._decisions.gate import Failed, Passed
 from .._guardian.cycle import Cycle
+from .._guardian.format_1 import OldBoard
 from .._guardian.journal import NotBegun
 from .._guardian.operating import OPERATOR
 from .._guardian.sending import store_report
@@ -333,7 +334,9 @@ def outbox(cycle: Cycle, options: Namespace) -> int:
     """List the reports to send to the operator. Acknowledge each one after you have sent it."""
     for report_id in options.ack:
         cycle.acknowledge(report_id)
-    reports = [report_row(report) for report in cycle.outbox()]
+    # Reading the outbox begins a cycle, but must not create a store at a mistyped URL.
+    exists = cycle._journal.board.header.read() != OldBoard()
+    reports = [report_row(report) for report in cycle.outbox()] if exists else []
     if not reports:
         sentence = "There is nothing for you to send."
         return say("empty", sentence, 0, typed(options, "finish"), reports=reports)

@@ -11,7 +11,7 @@ from .._decisions.exits import ExitStatus, stamp
 from .._decisions.reports import Report, place_of
 from .._guardian.notices import command
 from .._guardian.operating import Overview, overview
-from .._guardian.records import Step, SubjectRecord
+from .._guardian.records import INTERRUPTED, Step, SubjectRecord
 from .._model.redaction import printable
 from . import options as shared
 from .answers import store_option
@@ -143,7 +143,7 @@ def _state(record: SubjectRecord, now: datetime) -> str:
         "in doubt": record.doubts() and (record.ended or not working),
         "blocked": record.links,
         "working": working,
-        "interrupted": record.lease,
+        "interrupted": record.lease or record.unfinished == INTERRUPTED,
         "pending": record.pending(),
         "undecided": not record.decision().decided,
     }
@@ -151,7 +151,7 @@ def _state(record: SubjectRecord, now: datetime) -> str:
 
 
 def _where_it_is(record: SubjectRecord) -> Iterator[str]:
-    steps = list(record.steps.values())
+    steps = [step for step in record.steps.values() if step.tries]
     for step in steps[:3]:
         yield _name(step) + (" (pending)" if step.pending else " (in doubt)" * step.in_doubt)
     if len(steps) > 3:

@@ -159,13 +159,14 @@ def draft_report(
     secrets = secret_values(secrets)
     if redact(failure.missing, secrets) != failure.missing:  # a secret was run as a program
         failure = evolve(failure, missing="")
+    remedy = failure.remedy or policy.kind(failure.kind).remedy
     return Report(
         id=identity_of(site, failure),
         scope=scope_of(site, failure.kind),
         kind=failure.kind,
         site=site,
         since=now,
-        remedy=failure.remedy or policy.kind(failure.kind).remedy,
+        remedy=redact(remedy, secrets) if any(secret in remedy for secret in secrets) else remedy,
         status=failure.status,
         resets_at=failure.resets_at,
         error=excerpt(failure.detail, secrets),

@@ -7,7 +7,7 @@
     open                       any success on its provider or host    clear
     clear                      the same step is blocked again         persistent, and reported
     persistent                 any success on its provider or host    stays open; `others_pass`
-    persistent, `others_pass`  a step that had been passing fails     reported as a new occurrence
+    persistent, `others_pass`  a call fails that it had not stopped   reported as a new occurrence
 
 A persistent blocker is one that other subjects' successes did not cure, such as one Submission that
 exhausts the runner. It is what keeps those successes from repeating a report every cycle.
@@ -15,24 +15,26 @@ exhausts the runner. It is what keeps those successes from repeating a report ev
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from attrs import evolve, frozen
 
 from .._decisions.reports import Report
 
 _NAMES_KEPT = 50
+# A provider's limit can let some calls through in every cycle, and still be one outage.
+_SAME_OUTAGE = timedelta(hours=2)
 
 
 @frozen
 class Blocked:
     """A step was stopped. The report's id is the blocker's identity, with no number yet."""
 
-    _stored = "report again? new_subject? turned_away?"
+    _stored = "report again? joined? turned_away?"
 
     report: Report
-    again: bool = False  # this blocker stopped this step before, and it has not succeeded since
-    new_subject: bool = False  # none of the subject's steps was linked to this blocker
+    again: bool = False  # this blocker is also what last stopped this step
+    joined: str = ""  # the id of the occurrence that already counts this subject
     turned_away: bool = False  # the step made no call, since its provider was down
 
 
@@ -40,7 +42,7 @@ class Blocked:
 class Blocker:
     _record_type = "blocker"
     _stored = """
-        occurrences report cleared? subjects? more_subjects? persistent? others_pass?
+        occurrences report cleared? subjects? more_subjects? persistent? others_pass? last_met?
         unsent? unlisted?
     """
 
@@ -51,6 +53,7 @@ class Blocker:
     more_subjects: int = 0  # beyond the names that are kept, so that the record stays small
     persistent: bool = False
     others_pass: bool = False
+    last_met: datetime | None = None  # while persistent
     unsent: tuple[Report, ...] = ()
     unlisted: tuple[str, ...] = ()  # ids of unsent reports that the outbox may not list yet
 
@@ -59,25 +62,40 @@ class Blocker:
         return None if self.cleared else self.report
 
     def block(self, blocked: Blocked) -> Blocker:
-        subject = blocked.report.site.subject
-        returned = self.others_pass and not (blocked.again or blocked.turned_away)
-        if not self.open or returned:
-            number = self.occurrences + 1
-            report = evolve(blocked.report, id=f"{blocked.report.id}#{number}")
-            fresh = Blocker(
-                occurrences=number,
-                report=report,
-                subjects=(subject,),
-                persistent=blocked.again,
-                unsent=self.outbox(),
-                unlisted=self.unlisted,
-            )
-            return fresh._queue(report)
-        if subject in self.subjects:
-            return self
+        subject, now = blocked.report.site.subject, blocked.report.since
+        if not (report := self.open) or self._has_returned(blocked):
+            return self._new_occurrence(blocked)
+        met = evolve(self, last_met=now) if self.persistent and not blocked.turned_away else self
+        if subject in self.subjects or blocked.joined == report.id:
+            return met
+        if blocked.again:  # an earlier occurrence stopped it, and what cleared that was no cure
+            met = evolve(met, persistent=True, last_met=now)
         if len(self.subjects) < _NAMES_KEPT and not self.more_subjects:
-            return evolve(self, subjects=(*self.subjects, subject))
-        return evolve(self, more_subjects=self.more_subjects + blocked.new_subject)
+            return evolve(met, subjects=(*self.subjects, subject))
+        return evolve(met, more_subjects=self.more_subjects + 1)
+
+    def has_outlived(self, blocked: Blocked) -> bool:
+        """Whether it has cleared since then, so that passing that on late would report it twice."""
+        return bool(self.cleared and self.cleared >= blocked.report.since)
+
+    def _has_returned(self, blocked: Blocked) -> bool:
+        if not self.others_pass or blocked.again or blocked.turned_away:
+            return False
+        recent = self.last_met and abs(blocked.report.since - self.last_met) < _SAME_OUTAGE
+        return not (recent and blocked.report.scope == "provider")
+
+    def _new_occurrence(self, blocked: Blocked) -> Blocker:
+        report = evolve(blocked.report, id=f"{blocked.report.id}#{self.occurrences + 1}")
+        fresh = Blocker(
+            occurrences=self.occurrences + 1,
+            report=report,
+            subjects=(report.site.subject,),
+            persistent=blocked.again,
+            last_met=report.since if blocked.again else None,
+            unsent=self.outbox(),
+            unlisted=self.unlisted,
+        )
+        return fresh._queue(report)
 
     def leave(self, subject: str, now: datetime, *, tell: bool) -> Blocker:
         """What the blocker stopped of this subject has succeeded, or the subject is gone."""

@@ -49,9 +49,15 @@ class Board:
         self._store, self._deadline, self._tell = store, deadline, tell_clearing
         self.header = header_key(store, deadline)
         self.outbox = StoredList(store, "outbox", deadline)
+        # Subjects that may hold a blocker which a crash kept from being passed on.
+        self.newly_blocked = StoredList(store, "newly-blocked", deadline)
 
-    def block(self, blocked: Blocked) -> None:
+    def block(self, blocked: Blocked, *, after_crash: bool = False) -> str:
+        """Returns the id of the occurrence that is open."""
+
         def apply(blocker: Blocker) -> Blocker:
+            if after_crash and blocker.has_outlived(blocked):
+                return blocker
             if not blocker.report:
                 blocker = self._unused(blocked.report)
             return blocker.block(blocked)
@@ -60,6 +66,7 @@ class Board:
         report = blocker.open
         if report and report.scope in ("provider", "host") and not blocker.others_pass:
             self._share(blocked.report.id, report)
+        return report.id if report else ""
 
     def notify(self, notice: Report, keep_until: datetime) -> None:
         self._change(

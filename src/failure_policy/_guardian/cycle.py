@@ -14,7 +14,7 @@ from attrs import evolve
 from .._decisions.attempts import Action, Answer
 from .._decisions.exits import ExitStatus
 from .._decisions.reports import Report, Site, excerpt
-from .._model.errors import LeaseError, Misuse, RecordError, StateError
+from .._model.errors import LeaseError, Misuse, RecordError, StateError, StoreError
 from .._model.policy import GUARDIAN, Policy
 from .._model.redaction import printable, secret_values
 from .._model.values import Failure, strings, with_name, without_name
@@ -35,7 +35,7 @@ from .journal import Journal
 from .leases import Leases
 from .migration import migrate
 from .notices import store_failed
-from .records import PENDING, SubjectRecord
+from .records import INTERRUPTED, PENDING, SubjectRecord
 from .result import CycleResult, conclude
 from .sending import Sender, store_report
 from .subject import Subject, ending_of, unusable
@@ -107,6 +107,7 @@ class Cycle:
         self._ledger = ledger or StoredLedger(store, deadline=deadline)
         self._open_store = partial(migrate, store, journal.board, clock, deadline)
         self._has_begun = False
+        self._cut_short: set[str] = set()  # subjects that a failure of the store stopped
         self._trouble = self._store_error = ""  # what went wrong and could not be stored
 
     def work(
@@ -126,8 +127,8 @@ class Cycle:
         Whatever goes wrong, or a Failure that ``work`` returns, blocks this subject alone and
         shows in :meth:`finish`. Only a cancellation is raised.
         """
-        take = partial(self._take, subject, version, items, rule, needs, expires)
-        return run_flow(self._work(subject, take, work, probe))
+        take = partial(self._take, subject, version, items, rule, needs, expires, ends_itself=True)
+        return run_flow(self._work(subject, take, work, probe, expires))
 
     async def work_async(
         self,
@@ -142,8 +143,8 @@ class Cycle:
         expires: datetime | None = None,
     ) -> ExitStatus:
         """The same for a coroutine function, which runs its steps with ``step_async``."""
-        take = partial(self._take, subject, version, items, rule, needs, expires)
-        return await run_flow_async(self._work(subject, take, work, probe))
+        take = partial(self._take, subject, version, items, rule, needs, expires, ends_itself=True)
+        return await run_flow_async(self._work(subject, take, work, probe, expires))
 
     def begin(
         self,
@@ -212,6 +213,7 @@ class Cycle:
     def outbox(self) -> tuple[Report, ...]:
         """The reports to send, oldest first. Empty while another worker is sending them."""
         self._begin_cycle()
+        self._leases.pass_on_left_overs()
         self._leases.expiries.announce()
         return self._sender.take(self._store_failed)
 
@@ -270,6 +272,8 @@ class Cycle:
         rule: str | None,
         needs: Iterable[str] | None,
         expires: datetime | None,
+        *,
+        ends_itself: bool = False,
     ) -> Subject | None:
         self._begin_cycle(as_worker=True)
         names = None if items is None else tuple(dict.fromkeys(strings(items)))
@@ -286,7 +290,8 @@ class Cycle:
         def described(record: SubjectRecord) -> SubjectRecord:
             record = describing.with_version(record, version)
             record = describing.with_items(record, names, filed, rule)
-            return evolve(describing.with_needs(record, needed), expires=expires or record.expires)
+            record = describing.with_needs(record, needed)
+            return evolve(record, expires=expires or record.expires, ends_itself=ends_itself)
 
         key = self._leases.take(subject, described)
         return Subject(subject, self._journal, key, self._ledger) if key else None
@@ -297,15 +302,17 @@ class Cycle:
         take: Callable[[], Subject | None],
         work: Callable[[Subject], object],
         probe: Callable[[], Any] | None,
+        expires: datetime | None,
     ) -> Flow[ExitStatus]:
         begun = None
+        self._cut_short.discard(subject)
         try:
             try:
                 begun = take()
             except StateError:
                 raise
             except Exception as error:  # only the library has run, so the message is its own
-                self._leases.block_unusable(excerpt(str(subject), self._journal.secrets), error)
+                self._leases.refuse(excerpt(str(subject), self._journal.secrets), error, expires)
                 return ExitStatus.BLOCKED
             return (yield from self._run(begun, work, probe)) if begun else ExitStatus.OK
         except LeaseError:
@@ -316,6 +323,8 @@ class Cycle:
             return ExitStatus.PENDING
         except StateError as error:
             self._store_failed(error, subject)
+            if isinstance(error, StoreError):
+                self._cut_short.add(subject)
             self._release(begun)
             return ExitStatus.BLOCKED
         except BaseException as error:
@@ -343,7 +352,9 @@ class Cycle:
         self, name: str, call: Callable[[], Any], provider: str, host: str, sleep: Sleep
     ) -> Flow[Answer]:
         self._journal.check_names(name, provider, host)
-        site = Site(CYCLE, name, provider=provider, host=host)
+        # The same name on another provider or host is another step.
+        step = " on ".join(filter(None, (name, provider, host)))
+        site = Site(CYCLE, step, provider=provider, host=host)
         try:
             self._begin_cycle()
             key = self._leases.key(CYCLE)
@@ -355,10 +366,12 @@ class Cycle:
     def _finish(self) -> CycleResult:
         journal = self._journal
         self._open_store()
+        for subject in self._cut_short:
+            journal.note_ending(excerpt(subject, journal.secrets), INTERRUPTED)
         for subject in journal.log.working(journal.owner):
             try:
                 self._leases.take_back(subject)
-                self.resume(subject).end()
+                self.resume(subject)._end(None, by_finish=True)
             except LeaseError:
                 self._leases.lost(subject)
             except RecordError as error:

@@ -51,9 +51,11 @@ def run_cycle_step(
     breaker = journal.breaker if site.provider else None
     providers = Providers([site.provider], driver.policy, driver.clock, breaker)
     attempts = _Attempts(driver, providers, site)
+    name = f"{CYCLE} {site.step}"
+    journal.note_ending(name, PENDING)  # which stands if this call is cut short
     answer = yield from driver.drive(attempts, lambda _provider: call(), sleep)
     answer = evolve(answer, ran=attempts.ran, value=attempts.value)
     journal.commit_without_lease(key, partial(Rules.finish_cycle_step, site=site, answer=answer))
     why = PENDING if answer.action is Action.PENDING else ""
-    journal.note_ending(f"{CYCLE} {site.step}", answer.failure.kind if answer.failure else why)
+    journal.note_ending(name, answer.failure.kind if answer.failure else why)
     return answer

@@ -21,7 +21,7 @@ def with_version(record: SubjectRecord, version: str | None) -> SubjectRecord:
     checks = {step_key(require_site("", need)) for need in record.missing()}
     done = (*record.done_in_old_versions, *record.done_before_refiling, *record.done)
     return evolve(
-        record.without_steps(lambda step: not step.in_doubt and step_key(step.site) not in checks),
+        record.with_steps_afresh(lambda step: step_key(step.site) not in checks),
         version=version,
         passed=(),
         failed={},
@@ -51,6 +51,7 @@ def with_items(
             record = _filed_again(record, item)
     if withdrawn := set(record.items).difference(ordered):
         record = record.without_links(lambda link: link.item in withdrawn)
+        record = record.with_steps_afresh(lambda step: step.site.item in withdrawn)
     return evolve(
         record, rule=rule, items=ordered, items_named=True, filed={**record.filed, **times}
     )
@@ -68,9 +69,7 @@ def _filed_again(record: SubjectRecord, item: str) -> SubjectRecord:
     """The item is judged afresh. Its allowance stays, and so does any doubt."""
     its_steps = f"{escape(item)}/"
     was_done = (key for key in record.done if key.startswith(its_steps))
-    record = record.with_standing(item, None).without_steps(
-        lambda step: step.site.item == item and not step.in_doubt
-    )
+    record = record.with_standing(item, None).with_steps_afresh(lambda s: s.site.item == item)
     return evolve(
         record,
         done=tuple(key for key in record.done if not key.startswith(its_steps)),

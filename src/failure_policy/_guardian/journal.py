@@ -1,8 +1,8 @@
 """Commit a subject's transitions to the store.
 
 A transition is one write to the subject's record, which then says which blockers to raise or to
-leave. The journal passes those on and strikes them off. After a crash, the subject's next commit
-passes them on again, so no report is lost and none gets a second id.
+leave. The journal passes those on and strikes them off. After a crash, the subject's next commit or
+the next reading of the outbox passes them on again, so no report is lost or gets a second id.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from .._model.errors import LeaseError, Misuse
 from .._running.loop import Driver, Sleep
 from .._storage.protocol import Store
 from .._storage.records import Record
+from .blocker import Blocked
 from .board import Board
 from .cycle_log import CycleBreaker, CycleLog
 from .records import Lease, SubjectRecord, Tombstone
@@ -105,28 +106,41 @@ class Journal:
     def _commit(self, key: SubjectKey, transition: Callable[[Rules, Stored], Change]) -> Change:
         rules = self.rules()
 
-        def apply(stored: Stored) -> tuple[Stored, Change]:
+        def apply(stored: Stored) -> tuple[Stored, tuple[Change, tuple[Blocked, ...]]]:
             change = transition(rules, stored)
-            return change.record, change
+            if any(not blocked.again for blocked in change.record.to_block):
+                self.board.newly_blocked.append(key.key.removeprefix(PREFIX))
+            left_over = () if isinstance(stored, Tombstone) else stored.to_block
+            return change.record, (change, left_over)
 
-        change = key.update(apply)
+        change, left_over = key.update(apply)
         if change.record.to_block or change.record.to_unblock:
-            self._pass_on(key, change.record, rules.now)
+            self.pass_on(key, change.record, rules.now, left_over)
         if change.succeeded:
             self.board.succeeded(change.succeeded, rules.now, change.only_kind)
         return change
 
-    def _pass_on(self, key: SubjectKey, record: SubjectRecord, now: datetime) -> None:
-        for blocked in record.to_block:
-            self.board.block(blocked)
+    def pass_on(
+        self, key: SubjectKey, record: SubjectRecord, now: datetime, left_over: tuple[Blocked, ...]
+    ) -> None:
+        """`left_over` are the blockers that an earlier commit may already have passed on."""
+        joined = {
+            blocked.report.id: self.board.block(blocked, after_crash=blocked in left_over)
+            for blocked in record.to_block
+        }
         for identity in record.to_unblock:
             self.board.leave(identity, key.key.removeprefix(PREFIX), now)
 
         def strike_off(stored: Stored) -> Stored:
             if isinstance(stored, Tombstone):
                 return stored
+            links = (
+                evolve(link, joined=joined[link.identity]) if link.identity in joined else link
+                for link in stored.links
+            )
             return evolve(
                 stored,
+                links=tuple(links),
                 to_block=tuple(b for b in stored.to_block if b not in record.to_block),
                 to_unblock=tuple(i for i in stored.to_unblock if i not in record.to_unblock),
             )

@@ -77,6 +77,34 @@ class Leases:
             self._leave_pending(subject)
             journal.log.remove_working(journal.owner, subject)
 
+    def pass_on_left_overs(self) -> None:
+        """Raise the blockers that a crash left in a subject, even if nobody begins it again."""
+        journal, settled = self._journal, set()
+        for subject in journal.board.newly_blocked.read():
+            key, now = self.key(subject), journal.driver.clock()
+            with suppress(LeaseError, RecordError):  # its worker passes them on, or it is reported
+                if isinstance(record := key.read(), SubjectRecord):
+                    self._check_free(key, record, now)
+                    if record.to_block:
+                        journal.pass_on(key, record, now, record.to_block)
+                settled.add(subject)
+        journal.board.newly_blocked.discard(settled)
+
+    def refuse(self, subject: str, error: Exception, expires: object) -> None:
+        """Block a subject that cannot be begun as it was described. It can still expire."""
+
+        def note(rules: Rules, record: SubjectRecord) -> Change:
+            self._check_free(self.key(subject), record, rules.now)
+            if isinstance(expires, datetime) and expires.tzinfo and expires != record.expires:
+                self.expiries.watch(subject, expires)
+                record = evolve(record, expires=expires)
+            why = str(unusable(error).kind)
+            return Change(evolve(record, ended=True, unfinished=why) if record.expires else record)
+
+        self.block_unusable(subject, error)
+        with suppress(LeaseError, RecordError):
+            self._journal.commit_without_lease(self.key(subject), note)
+
     def block_unusable(self, subject: str, error: Exception) -> None:
         """Block a subject whose own record cannot be used."""
         journal, rules = self._journal, self._journal.rules()

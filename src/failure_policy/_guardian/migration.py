@@ -10,13 +10,15 @@ The other records have kept their shape, and change format when they are next wr
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
 from attrs import evolve
 
-from .._decisions.reports import Report
+from .._decisions.blockers import is_cleared_by
+from .._decisions.reports import Report, Site
 from .._model.errors import RecordError
 from .._storage.clock import Clock
 from .._storage.protocol import Store
@@ -25,7 +27,7 @@ from .blocker import Blocker, identity_in
 from .board import Board, Header, shared_entry
 from .cycle_log import CycleLog, CycleState
 from .format_1 import OldBoard, OldCycle
-from .journal import subject_key
+from .journal import Stored, subject_key
 from .records import Link, SubjectRecord, Tombstone
 
 
@@ -38,15 +40,20 @@ def migrate(
         return
     reserve_occurrences(store, old.blockers.occurrences, deadline)
     unsent: dict[str, list[Report]] = {}
-    for report in old.blockers.outbox:
-        unsent.setdefault(identity_in(report.id), []).append(report)
-    now = clock()
+    for waiting in old.blockers.outbox:
+        unsent.setdefault(identity_in(waiting.id), []).append(waiting)
+    now, records = clock(), _known_subjects(store, old, deadline)
     for identity in {**unsent, **old.blockers.open}:
-        blocker = _blocker(old, identity, unsent.get(identity, []), now)
-        if _create(board, identity, blocker).open == blocker.report:
-            _link(store, identity, blocker, deadline)
-    for report in old.blockers.outbox:
-        board.outbox.append(report.id)
+        report = old.blockers.open.get(identity)
+        sites = _stopped_by(report, records) if report else []
+        blocker = _blocker(old, report, sites, unsent.get(identity, []), now)
+        stored = board.key(identity).change(partial(_unless_present, blocker))
+        if report and stored.open == report:  # or a quicker worker has cleared it already
+            for site in sites:
+                link = Link(identity, site.item, site.step, report.kind, report.id)
+                _link(store, site.subject, link, deadline)
+    for waiting in old.blockers.outbox:
+        board.outbox.append(waiting.id)
     for cycle in old.cycles:
         _copy_cycle(CycleLog(store, cycle.name, clock, deadline), cycle, now)
     board.header.change(lambda h: evolve(h, migrating=None) if isinstance(h, Header) else h)
@@ -63,35 +70,53 @@ def _with_header(stored: Header | OldBoard, *, create: bool) -> Header | OldBoar
     return Header(shared, migrating=None if stored == OldBoard() else stored)
 
 
-def _blocker(old: OldBoard, identity: str, unsent: list[Report], now: datetime) -> Blocker:
-    open_ = old.blockers.open.get(identity)
+def _known_subjects(store: Store, old: OldBoard, deadline: float) -> dict[str, Stored]:
+    """A store cannot list its subjects, but the board names those that were lately unfinished."""
+    names = [report.site.subject for report in old.blockers.open.values()]
+    names += [name for cycle in old.cycles for name in (*cycle.unfinished, *cycle.working)]
+    records = {}
+    for name in dict.fromkeys(names):
+        with suppress(RecordError):  # a damaged subject must not stop the others
+            records[name] = subject_key(store, name, deadline).read()
+    return records
+
+
+def _stopped_by(report: Report, records: Mapping[str, Stored]) -> list[Site]:
+    """Format 1 noted only the first step that a blocker stopped."""
+    sites = [] if isinstance(records.get(report.site.subject), Tombstone) else [report.site]
+    for record in records.values() if report.scope in ("provider", "host") else ():
+        steps = () if isinstance(record, Tombstone) else record.steps.values()
+        sites += [s.site for s in steps if is_cleared_by(report, s.site, s.last.kind or "none")]
+    return list(dict.fromkeys(sites))
+
+
+def _blocker(
+    old: OldBoard, open_: Report | None, sites: list[Site], unsent: list[Report], now: datetime
+) -> Blocker:
     report = open_ or unsent[-1]
     return Blocker(
         occurrences=old.blockers.occurrences,
         report=report,
-        cleared=None if open_ else now,
-        subjects=(report.site.subject,),
+        cleared=None if sites else now,
+        subjects=tuple(dict.fromkeys(site.subject for site in sites)),
         unsent=tuple(r if r.id == report.id else evolve(r, cleared=now) for r in unsent),
     )
 
 
-def _create(board: Board, identity: str, blocker: Blocker) -> Blocker:
-    return board.key(identity).change(lambda present: present if present.report else blocker)
+def _unless_present(blocker: Blocker, present: Blocker) -> Blocker:
+    return present if present.report else blocker
 
 
-def _link(store: Store, identity: str, blocker: Blocker, deadline: float) -> None:
+def _link(store: Store, subject: str, link: Link, deadline: float) -> None:
     """Tell the subject of its blocker, so that its success clears it."""
-    assert blocker.report
-    site = blocker.report.site
-    link = Link(identity, site.item, site.step, blocker.report.kind)
 
-    def add(record: SubjectRecord | Tombstone) -> SubjectRecord | Tombstone:
+    def add(record: Stored) -> Stored:
         if isinstance(record, Tombstone) or record == SubjectRecord() or link in record.links:
             return record
         return evolve(record, links=(*record.links, link))
 
-    with suppress(RecordError):  # a damaged subject must not stop the others
-        subject_key(store, site.subject, deadline).change(add)
+    with suppress(RecordError):
+        subject_key(store, subject, deadline).change(add)
 
 
 def _copy_cycle(log: CycleLog, old: OldCycle, now: datetime) -> None:

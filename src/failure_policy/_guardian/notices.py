@@ -28,8 +28,10 @@ ABANDONED = {
 
 def command(verb: str, *names: str, item: str = "", options: Sequence[str] = ()) -> str:
     """A command line that can be typed as it is."""
-    # A name that starts with a dash would be read as an option, unless it is joined to one.
+    # A name that starts with a dash would be read as an option.
     named = [f"--item={item}"] if item.startswith("-") else ["--item", item] if item else []
+    if any(name.startswith("-") for name in names) and "--" not in options:
+        return shlex.join(["failure-policy", verb, *named, *options, "--", *names])
     return shlex.join(["failure-policy", verb, *names, *named, *options])
 
 

@@ -19,6 +19,7 @@ from .blocker import Blocked
 
 # Why a subject's work is not complete, where that is no kind. No kind has a name in capitals.
 WITHHELD, PENDING = "WITHHELD", "PENDING"
+INTERRUPTED = "interrupted"  # a cause, but no blocker: the next cycle goes on from there
 
 _CYCLES_KEPT = 4  # cycles overlap when one overruns
 _HISTORY_KEPT = 20
@@ -46,7 +47,10 @@ class Lease:
 class Step:
     """A step that has begun and is not complete."""
 
-    _stored = "site tries in_doubt permit started? pending_since? error? refusals? cycles_to_skip?"
+    _stored = """
+        site tries in_doubt permit started? pending_since? error? refusals? cycles_to_skip?
+        tried_earlier?
+    """
 
     site: Site
     tries: tuple[Tries, ...] = ()
@@ -57,6 +61,12 @@ class Step:
     error: str = field(default="", repr=False)  # redacted; what left it in doubt
     refusals: int = 0  # cycles in a row in which the item's own cause stopped it
     cycles_to_skip: int = 0
+    tried_earlier: bool = False  # under an earlier version or filing
+
+    @property
+    def was_attempted(self) -> bool:
+        counted = any(tries.attempts for tries in self.tries)  # format 1 has nothing else
+        return bool(self.in_doubt or self.started or self.tried_earlier or counted)
 
     @property
     def last(self) -> Tries:
@@ -85,12 +95,13 @@ class Step:
 class Link:
     """A blocker that stopped one of the subject's steps, which has not succeeded since."""
 
-    _stored = "identity item step kind"
+    _stored = "identity item step kind joined?"
 
     identity: str
     item: str
     step: str
     kind: str
+    joined: str = ""  # the id of the occurrence that counts this subject
 
     def is_at(self, site: Site) -> bool:
         return (self.item, self.step) == (site.item, site.step)
@@ -125,7 +136,7 @@ class SubjectRecord:
     _stored = """
         version rule items needs lease passed failed done steps hold data
         items_named? filed? expires? done_before_refiling? done_in_old_versions?
-        links? to_block? to_unblock? cycle? ended? unfinished? history?
+        links? to_block? to_unblock? cycle? ends_itself? ended? unfinished? history?
     """
 
     # What the caller said of the subject.
@@ -156,6 +167,7 @@ class SubjectRecord:
     # The last cycle that worked on it.
     lease: Lease | None = None
     cycle: str = ""
+    ends_itself: bool = False  # `work` began it, so anything else that ends it cuts it short
     ended: bool = False
     unfinished: str = ""  # when work last ended: a kind, WITHHELD, PENDING or nothing
 
@@ -203,6 +215,16 @@ class SubjectRecord:
 
     def without_steps(self, gone: Callable[[Step], bool]) -> SubjectRecord:
         return evolve(self, steps={key: s for key, s in self.steps.items() if not gone(s)})
+
+    def with_steps_afresh(self, which: Callable[[Step], bool]) -> SubjectRecord:
+        """A doubt stays, and so does the fact of an attempt, for `confirm` to be asked about."""
+        steps = {}
+        for key, step in self.steps.items():
+            if step.in_doubt or not which(step):
+                steps[key] = step
+            elif step.was_attempted:
+                steps[key] = Step(step.site, tried_earlier=True)
+        return evolve(self, steps=steps)
 
     def with_done(self, site: Site) -> SubjectRecord:
         key = step_key(site)

@@ -113,8 +113,7 @@ class StoredStep:
         return change._replace(record=change.record.with_step(step))
 
     def _was_attempted(self) -> bool:
-        step = self._journal.read(self._key).step(self._site)
-        return step.in_doubt or step.started is not None
+        return self._journal.read(self._key).step(self._site).was_attempted
 
     def _confirm(self, confirm: Callable[[], Any]) -> Flow[Answer]:
         try:

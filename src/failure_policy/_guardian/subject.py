@@ -224,12 +224,16 @@ class Subject:
 
         :param failure: What stopped the work outside any step, if something did.
         """
-        return self._end(failure, None)
+        return self._end(failure)
 
-    def _end(self, failure: Failure | None, raised: Exception | None) -> ExitStatus:
+    def _end(
+        self, failure: Failure | None, raised: Exception | None = None, *, by_finish: bool = False
+    ) -> ExitStatus:
         journal, now = self._journal, self._journal.driver.clock()
         try:
-            ended = self._commit(partial(Rules.end, subject=self.name, crash=failure)).record
+            ended = self._commit(
+                partial(Rules.end, subject=self.name, crash=failure, by_finish=by_finish)
+            ).record
             if not failure:
                 journal.board.leave(unusable_identity(self.name), self.name, now)
             journal.note_ending(self.name, why := ended.unfinished)
@@ -265,9 +269,7 @@ class Subject:
         if not isinstance(require_sync(failure), (Failure, type(None))):
             raise Misuse("a probe returns None or a Failure")
         journal.breaker.record(permit, failure)
-        if failure is None:
-            self._commit(Rules.pass_probe)
-        return failure is None
+        return bool(self._commit(partial(Rules.finish_probe, failure=failure)).answer)
 
     def _step(
         self, site: Site, repeatable: bool = True, once: bool = False, matches_help: bool = False

@@ -37,13 +37,13 @@ from .._decisions.attempts import (
 )
 from .._decisions.blockers import Hold, check_capability
 from .._decisions.gate import Failed, Passed
-from .._decisions.reports import Site, draft_report, excerpt
+from .._decisions.reports import Site, draft_report, excerpt, identity_of
 from .._model.errors import Misuse
 from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, without_name
 from . import notices
 from .blocker import Blocked
-from .records import PENDING, WITHHELD, Link, Step, SubjectRecord, step_key
+from .records import INTERRUPTED, PENDING, WITHHELD, Link, Step, SubjectRecord, step_key
 
 # Steps that the library names, for what happens outside the caller's own.
 CONSUME, JUDGE, WORK = "(consume)", "(judge)", "(work)"
@@ -52,6 +52,7 @@ _MISSING = Failure("missing_capability")
 # Asking these again costs nothing, and an operator's remedy should work at once.
 _ALWAYS_ASKED_AGAIN = ("allowance_exhausted", "human_review_hold")
 _MOST_CYCLES_SKIPPED = 63
+_NO_STEP_FAILED = ("", PENDING, WITHHELD, notices.NEVER_JUDGED)
 _FOLLOW_UP_PATIENCE = 3  # a follow-up may be pending this many times longer than a payment
 
 
@@ -272,16 +273,20 @@ class Rules:
 
     def pass_check(self, record: SubjectRecord, site: Site, kind: str) -> Change:
         record = record.without_steps(lambda step: step_key(step.site) == step_key(site))
-        record = record.without_links(lambda link: link.is_at(site))
+        identity = identity_of(site, Failure(kind))  # not that of the same check on another host
+        record = record.without_links(lambda link: link.identity == identity)
         return Change(record, succeeded=site, only_kind=kind)
 
     def may_consume(self, record: SubjectRecord, item: str) -> bool:
-        """A hold allows only the one start that it waits on, and a missing capability none."""
+        """A hold allows only the start that it waits on. A skip or a missing capability, none."""
         record.require_item(item)
         site, tried = record.hold.site, record.hold.last_cycle == self.cycle
         if site and self._held(record, item) and (site.item != item or tried):
             return False
-        return not record.missing()
+        steps = [step for step in record.steps.values() if step.site.item == item]
+        running = any(step.tries_in(self.cycle).next is Action.RUN for step in steps)
+        skipped = not running and any(step.cycles_to_skip for step in steps)
+        return not (skipped or record.missing())
 
     def judge(self, record: SubjectRecord, site: Site, standing: Passed | Failed) -> Change:
         record.require_item(site.item)
@@ -310,12 +315,28 @@ class Rules:
         tried = evolve(hold, cycles=hold.cycles + 1, last_cycle=self.cycle)
         return Change(evolve(record, hold=tried), Answer(Action.RUN))
 
-    def pass_probe(self, record: SubjectRecord) -> Change:
-        """That lifts the hold. Only a real success clears the blocker."""
-        return Change(evolve(record, hold=Hold()))
+    def finish_probe(self, record: SubjectRecord, failure: Failure | None) -> Change:
+        """A pass lifts the hold. Only a real success clears the blocker."""
+        if failure is None:
+            return Change(evolve(record, hold=Hold()))
+        site = record.hold.site
+        if (
+            site
+            and site.provider
+            and failure.kind.provider_down
+            and failure.kind != record.hold.kind
+        ):
+            record = self.block(record, site, failure)  # the provider is now down for another cause
+        return Change(record, Answer(Action.HELD, failure))
 
     def _held(self, record: SubjectRecord, item: str | None = None) -> bool:
-        return record.hold.holds(self.cycle, item=item, policy=self.policy)
+        hold = record.hold
+        if not hold.holds(self.cycle, item=item, policy=self.policy):
+            return False
+        if not (item and hold.site and hold.site.item not in ("", item)):
+            return True
+        # What stops one item on a host may be its own doing, so another is held only if it met it.
+        return any(link.item == item and link.kind == hold.kind for link in record.links)
 
     def _stopped(self, record: SubjectRecord, site: Site, failure: Failure) -> SubjectRecord:
         return evolve(record, hold=record.hold.stopped(site, failure, self.cycle))
@@ -336,11 +357,15 @@ class Rules:
             return WITHHELD if record.pending() else notices.NEVER_JUDGED
         return PENDING if record.pending() else ""
 
-    def end(self, record: SubjectRecord, subject: str, crash: Failure | None) -> Change:
+    def end(
+        self, record: SubjectRecord, subject: str, crash: Failure | None, *, by_finish: bool = False
+    ) -> Change:
         """Block whatever was left waiting, since nothing more will be done in this cycle."""
         if record.ended:
             return Change(record)
         why = crash.kind if crash else self.unfinished(record)
+        if by_finish and record.ends_itself and why in _NO_STEP_FAILED:
+            why = INTERRUPTED
         for step in self._doubts(record):
             record = self.block(record, step.site, notices.in_doubt(step))
         for step in record.pending():
@@ -387,13 +412,17 @@ class Rules:
         if failure.kind == "allowance_exhausted":  # one blocker, whichever step ran into it
             site = Site(site.subject, CONSUME, item=site.item)
         report = draft_report(site, failure, self.now, secrets=self.secrets, policy=self.policy)
-        link = Link(report.id, site.item, site.step, str(failure.kind))
-        again = link in record.links
-        new_subject = all(other.identity != link.identity for other in record.links)
+        its_own = [link for link in record.links if link.is_at(site)]
+        again = bool(its_own) and its_own[-1].identity == report.id
+        joined = next((link.joined for link in record.links if link.identity == report.id), "")
+        link = Link(report.id, site.item, site.step, str(failure.kind), joined)
+        others = (
+            old for old in record.links if not (old.is_at(site) and old.identity == report.id)
+        )
         return evolve(
             record,
-            links=record.links if again else (*record.links, link),
-            to_block=(*record.to_block, Blocked(report, again, new_subject, turned_away)),
+            links=record.links if again else (*others, link),
+            to_block=(*record.to_block, Blocked(report, again, joined, turned_away)),
             to_unblock=without_name(record.to_unblock, link.identity),
         )
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from .._decisions.attempts import BUG, Answer, is_items_own
@@ -89,7 +90,7 @@ class Round:
         self._uses_store = breaker is not None
         self._attempts: list[Attempt] = []
         self._causes: dict[str, str] = {}  # by item, the kind that left it unjudged
-        self._unjudged_in_a_row, self._gave_up_on, self._stopped = 0, "", False
+        self._gave_up_on, self._stopped = "", False
 
     @property
     def attempts(self) -> tuple[Attempt, ...]:
@@ -151,7 +152,8 @@ class Round:
             raise ValueError("workers must be at least 1")
         self._providers.resume()
         self._started = self._driver.clock()
-        queue = iter(self._to_run())
+        self._order = self._to_run()
+        queue = enumerate(self._order)
         try:
             yield [self._work(queue, call, sleep) for _ in range(workers)]
         except BaseException:
@@ -166,32 +168,38 @@ class Round:
         ]
 
     def _work(
-        self, queue: Iterator[str], call: Callable[[str, str], Any], sleep: Sleep
+        self, queue: Iterator[tuple[int, str]], call: Callable[[str, str], Any], sleep: Sleep
     ) -> Flow[None]:
-        for item in queue:
+        for place, item in queue:
             if self._providers.cancelled or self._should_stop() or self._gave_up_on:
                 return
             first = self._prefer.get(item, self._names[0])
             journal = _ItemJournal(self, item, (first, *self._names))
             answer = yield from self._driver.drive(journal, partial(call, item), sleep)
-            if not answer.failure:
-                self._unjudged_in_a_row = 0
-            elif not self._providers.cancelled:
-                self._leave_unjudged(item, answer.failure)
+            if answer.failure and not self._providers.cancelled:
+                self._causes[item] = answer.failure.kind
+                if self._should_give_up(place):
+                    self._gave_up_on = answer.failure.kind
 
     def _should_stop(self) -> bool:
         if self._stop_when and not self._stopped and require_sync(self._stop_when(self.standings)):
             self._stopped = True
         return self._stopped
 
-    def _leave_unjudged(self, item: str, failure: Failure) -> None:
-        with self._providers.lock:
-            self._causes[item] = failure.kind
+    def _should_give_up(self, place: int) -> bool:
+        """Count in the items' own order, since failures often end sooner than verdicts."""
+
+        def counts(item: str) -> bool:
             # An item that found every provider down cost nothing, and a probe may come due.
-            if self._standings[item] and not is_items_own(failure.kind):
-                self._unjudged_in_a_row += 1
-                if self._unjudged_in_a_row == self._driver.policy.give_up_after:
-                    self._gave_up_on = failure.kind
+            standing = self._standings[item]
+            return isinstance(standing, Failure) and not is_items_own(standing.kind)
+
+        most = self._driver.policy.give_up_after
+        if not (most and counts(self._order[place])):
+            return False
+        sides = (self._order[place:], reversed(self._order[:place]))
+        in_a_row = (item for side in sides for item in takewhile(self._causes.__contains__, side))
+        return sum(map(counts, in_a_row)) >= most
 
     def _end(self) -> RoundResult:
         standings, decision = dict(self._standings), self._gate()
