@@ -17,6 +17,7 @@ from failure_policy import testing
 from failure_policy._storage.protocol import ShippedStore
 
 PAGE = Path(__file__).with_name("api.md")
+WIDTH = 88
 INTRODUCTION = """# API
 
 <!-- Written by docs/api.py from the docstrings. Change those, then run it. -->
@@ -26,21 +27,22 @@ Import these names from `failure_policy`, and the last group from `failure_polic
 release. Modules with a leading underscore are private. Enum members, like kinds, compare equal to
 their strings or numbers. A default shown as `...` is computed.
 """
-# A name goes to the task that lists its module or, failing that, the nearest folder.
+# A name goes to the task that lists it, its module or, failing that, the nearest folder.
+# Listed names come first, in this order.
 TASKS = {
-    "Reading a failure": "_readers _classify _model",
-    "Choosing a policy": "_model.policy _config",
+    "Reading a failure": "read_process read_http read_exception _readers _classify _model",
+    "Choosing a policy": "Policy REVIEW GUARDIAN FLEET load_policy Kind Rule",
     "Running a process": "_running.process _classify.watch",
     "Deciding what to do next": "_decisions _running",
-    "Running a review round": "_review",
-    "Running a Guardian's cycle": "_guardian",
+    "Running a review round": "Round RoundResult _review",
+    "Running a Guardian's cycle": "Cycle Subject Answer Pending check_capability _guardian",
     "Following events": "_decisions.events _running.events _history",
-    "Judging items": "_decisions.gate",
+    "Judging items": "gate Passed Failed _decisions.gate",
     "Tracking outages": "_decisions.breaker _storage.breaker",
-    "Reporting blockers": "_decisions.blockers _decisions.reports _model.redaction",
-    "Limiting attempts": "_decisions.allowance _storage.ledger",
-    "Storing state": "_storage",
-    "Handling errors": "_model.errors",
+    "Reporting blockers": "Report Site redact _decisions.blockers",
+    "Limiting attempts": "StoredLedger _decisions.allowance _storage.ledger",
+    "Storing state": "open_store Store ShippedStore _storage",
+    "Handling errors": "StateError _model.errors",
     "Testing your own code": "testing",
 }
 NAMES = {
@@ -96,6 +98,8 @@ def task_of(name: str) -> str:
     module = value.__module__ if is_defined(value) else source_of(name, "failure_policy")[0]
     path = f"{module.removeprefix('failure_policy.')}."
     tasks = {place: task for task, places in TASKS.items() for place in places.split()}
+    if name in tasks:
+        return tasks[name]
     return tasks[max((place for place in tasks if path.startswith(f"{place}.")), key=len)]
 
 
@@ -156,7 +160,7 @@ def default(value: Any) -> Code:
 
 
 def signature(opening: str, function: Any, fields: Any = ()) -> str:
-    """A code block with every parameter, its type and its default. Private fields are left out."""
+    """Code with every parameter, its type and its default. Private fields are left out."""
     found, parameters = inspect.signature(function), []
     by_alias = {field.alias: field for field in fields}
     is_method = "." in function.__qualname__ and not isinstance(function, staticmethod)
@@ -175,17 +179,21 @@ def signature(opening: str, function: Any, fields: Any = ()) -> str:
         parameters.append(str(parameter))
     returns = "" if opening.startswith("class ") else f" -> {return_type(function)}"
     line = f"{opening}({', '.join(parameters)}){returns}"
-    if len(line) > 88:
-        line = f"{opening}(\n" + "".join(f"    {each},\n" for each in parameters) + f"){returns}"
-    return block(line)
+    if len(line) <= WIDTH:
+        return f"`{line}`"
+    lines = [f"{opening}("]
+    for each in (
+        *(f"{parameter}, " for parameter in parameters[:-1]),
+        f"{parameters[-1]}){returns}",
+    ):
+        if len(lines[-1] + each) > WIDTH:
+            lines.append("    ")
+        lines[-1] += each
+    return "\n".join(["```text", *map(str.rstrip, lines), "```"])
 
 
 def return_type(function: Any) -> str:
     return spelled_out(inspect.signature(function).return_annotation, function.__module__)
-
-
-def block(code: str) -> str:
-    return f"```text\n{code}\n```"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -206,7 +214,7 @@ def class_entry(name: str, cls: Any) -> Iterator[str]:
     if is_plain and inspect.isfunction(constructor):
         yield signature(f"class {name}", constructor, fields)
     elif is_protocol or issubclass(cls, Exception):
-        yield block(f"class {name}({', '.join(base.__name__ for base in cls.__bases__)})")
+        yield f"`class {name}({', '.join(base.__name__ for base in cls.__bases__)})`"
     yield prose(cls.__doc__, name)
     if issubclass(cls, Enum):
         notes = dict(re.findall(r"(?m)^ +(\w+) = .*#: (.*)", source))
@@ -224,8 +232,7 @@ def class_entry(name: str, cls: Any) -> Iterator[str]:
     for short, member in members(cls).items():
         yield f"#### `{name}.{short}`"
         if getter := getattr(member, "fget", getattr(member, "func", None)):
-            yield block(f"{short}: {return_type(getter)}")
-            yield prose(getter.__doc__, name)
+            yield f"`{return_type(getter)}`. {prose(getter.__doc__, name)}".strip()
         elif inspect.isfunction(member):
             yield from function_entry(short, member, name)
         elif isinstance(member, staticmethod):
@@ -247,18 +254,21 @@ def entry(name: str) -> Iterator[str]:
         yield f"A preset: a {link('Policy')} with {changes or 'every default'}."
     else:
         module, source = source_of(name, "failure_policy")
-        yield block(f"{name} = {spelled_out(ast.unparse(source), module)}")
+        yield f"`{name} = {spelled_out(ast.unparse(source), module)}`"
 
 
 def page() -> str:
     index, parts = [], []
     for task in TASKS:
         names = [name for name in NAMES if task_of(name) == task]
-        names.sort(key=lambda name: (not inspect.isfunction(NAMES[name]), name in PRESETS, name))
+        listed = [name for name in TASKS[task].split() if name in NAMES]
+        names.sort(key=lambda name: (not inspect.isfunction(NAMES[name]), name))
+        names = list(dict.fromkeys(listed + names))
         if names:
             index.append([task, ", ".join(map(link, names))])
             parts += [f"## {task}", *(part for name in names for part in entry(name) if part)]
     body = "\n\n".join([table(["Task", "Names"], index), *parts])
+    body = re.sub(r"(?m)^(#{3,4} .*\n)\n", r"\1", body)  # an entry starts right under its heading
     return f"{INTRODUCTION}\n{body}\n"
 
 

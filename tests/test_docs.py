@@ -1,52 +1,130 @@
-"""The manual's examples run, and its tables are current."""
+"""The manual's examples run and print what it shows, and its tables and links are current."""
 
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
-from support import ROOT, installed_environment
+from support import FIXTURES, ROOT, installed_environment
 
 import failure_policy as fp
+from failure_policy._cli import build_parser
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 SPENT = (429, {}, '{"error": {"code": "insufficient_quota"}}')
+# A text block that directly follows another block is that block's output.
+BLOCK = re.compile(r"(?ms)^```(\S*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
+END = "=== end of block"
+RUNNERS = {
+    "sh": (["sh", "-ec"], f"echo '{END}'\n"),
+    "python": ([sys.executable, "-c"], f"print('{END}', flush=True)\n"),
+}
+needs_a_shell = pytest.mark.skipif(os.name != "posix", reason="the examples use a POSIX shell")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the examples use a POSIX shell")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_example_runs(page, tmp_path, provider):
-    stand_in = tmp_path / "claude"  # first on PATH, so that no real agent is ever run
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks_of(page):
+    blocks = defaultdict(list)
+    for language, code, shown in BLOCK.findall(text(page)):
+        blocks[language].append((code, shown))
+    return blocks
+
+
+def run_examples(page, folder, provider):
+    """Run a page's blocks, as one program for each language. Returns (shown, printed) pairs."""
+    stand_in = folder / "claude"  # first on PATH, so that no real agent is ever run
     stand_in.write_text("#!/bin/sh\necho approve\n")
     stand_in.chmod(0o755)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    provider.response = SPENT
-    path = f"{tmp_path}{os.pathsep}{installed_environment()['PATH']}"
-    env = {"PATH": path, "PROVIDER_URL": provider.url, "KEY": "fake", "PYTHONUTF8": "1"}
-    blocks = {}
-    for language, code in re.findall(
-        r"(?ms)^```(\S*)\n(.*?)^```", page.read_text(encoding="utf-8")
-    ):
-        blocks[language] = blocks.get(language, "") + code
-    for language, program in (("sh", ["sh", "-ec"]), ("python", [sys.executable, "-c"])):
-        if code := blocks.pop(language, None):
-            subprocess.run(
-                [*program, code], cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, check=True
+    shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
+    env = {
+        "PATH": f"{folder}{os.pathsep}{installed_environment()['PATH']}",
+        "PROVIDER_URL": provider.url,
+        "APPRISE_URL": provider.url.replace("http", "json"),
+        "KEY": "fake-key",
+        "PYTHONUTF8": "1",
+    }
+    outputs = []
+    for language, (program, mark) in RUNNERS.items():
+        if blocks := blocks_of(page)[language]:
+            run = subprocess.run(
+                [*program, "".join(code + mark for code, _ in blocks)],
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                encoding="utf-8",
+                check=True,
             )
-    if code := blocks.pop("toml", None):
+            printed = run.stdout.split(f"{END}\n")[:-1]
+            outputs += zip((shown for _, shown in blocks), printed, strict=True)
+    return [(shown, printed) for shown, printed in outputs if shown]
+
+
+def without_times(output):
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "TIME", output).strip("\n")
+
+
+@needs_a_shell
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_example_runs_and_prints_what_is_shown(page, tmp_path, provider):
+    provider.response = SPENT if page.name == "sdks.md" else (200, {}, "{}")
+    for shown, printed in run_examples(page, tmp_path, provider):
+        assert without_times(printed) == without_times(shown)
+    blocks = blocks_of(page)
+    assert set(blocks) <= {*RUNNERS, "toml", "bash", "text", "{toctree}"}
+    for code, _ in blocks["toml"]:
         (tmp_path / "policy.toml").write_text(code)
         assert fp.load_policy(tmp_path / "policy.toml").rules
     # The README's two set-up commands would run these tests again, so .ci/run runs them.
-    assert all(line.startswith("python3 -m venv") for line in blocks.pop("bash", "").splitlines())
-    assert set(blocks) <= {"text", "{toctree}", "{eval-rst}"}
+    assert all(code.startswith("python3 -m venv") for code, _ in blocks["bash"])
+
+
+def test_every_step_of_the_tutorial_shows_its_output():
+    steps = blocks_of(DOCS / "tutorial.md")["python"]
+    assert steps and all(shown for _, shown in steps)
+
+
+@needs_a_shell
+def test_a_report_that_apprise_could_not_send_stays_in_the_outbox(tmp_path, provider):
+    provider.response, before = (500, {}, "{}"), provider.requests
+    run_examples(DOCS / "alerts.md", tmp_path, provider)
+    assert provider.requests > before
+    cycle = fp.Cycle(fp.open_store(f"sqlite:///{tmp_path}/state.db"), "the next")
+    assert [report.kind for report in cycle.outbox()] == ["not_authenticated"]
+
+
+def test_every_command_in_the_runbook_can_be_typed():
+    commands = re.findall(r"`failure-policy ([^`]+)`", text(DOCS / "runbook.md"))
+    verbs = {build_parser().parse_args(shlex.split(command)).verb for command in commands}
+    assert verbs >= {"status", "history", "resolve", "redo", "dismiss", "remove", "reset", "purge"}
+
+
+def test_every_stored_key_and_record_type_is_described():
+    records = re.findall(
+        r'"([\w-]+)[^"]*": \{"format": 2, "type": "(\w+)"', text(FIXTURES / "format-2.json")
+    )
+    assert records
+    for key, type_ in records:
+        assert re.search(rf"(?m)^\| `{key}[`/][^|]*\| `{type_}` ", text(DOCS / "storage.md")), key
+
+
+def test_every_page_is_listed_in_the_readme():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", text(ROOT / "README.md")))
+    assert listed == {page.name for page in DOCS.glob("*.md")}
 
 
 def test_the_tables_are_current():
-    tables = runpy.run_path(str(ROOT / "docs" / "tables.py"))
-    assert tables["page"]() == tables["PAGE"].read_text(encoding="utf-8"), "run docs/tables.py"
+    tables = runpy.run_path(str(DOCS / "tables.py"))
+    assert tables["page"]() == text(tables["PAGE"]), "run docs/tables.py"
 
 
 def test_every_exported_name_exists_and_is_documented():
