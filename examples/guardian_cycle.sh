@@ -54,12 +54,17 @@ judge bounty-1 sub-a=1 sub-b=2
 judge bounty-2 sub-a=1
 judge bounty-3 sub-a=2 sub-b=1
 
-outbox=$(failure-policy outbox)
-member '[r["operator"] for r in j["reports"]]' <<<"$outbox" | sed -n 's/^./  | &/p' &&
-  for id in $(member '[r["id"] for r in j["reports"]]' <<<"$outbox"); do
-    fp outbox --ack "$id"
-  done
+send_reports() {
+  local outbox id
+  outbox=$(failure-policy outbox)
+  member '[r["operator"] for r in j["reports"]]' <<<"$outbox" | sed -n 's/^./  | &/p' &&
+    for id in $(member '[r["id"] for r in j["reports"]]' <<<"$outbox"); do
+      fp outbox --ack "$id"
+    done
+}
 
+fp finish # this ends the subjects, and so reports any doubt
+send_reports
 ending=$(failure-policy finish)
 status=$?
 echo "  exit $status, $(member '[j["last_line"]]' <<<"$ending")"

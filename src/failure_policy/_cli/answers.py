@@ -41,7 +41,7 @@ def say_answer(answer: Answer, options: Namespace, *, then: str = "", **members:
     if answer.action is Action.CORRECT and answer.failure:
         members["error"] = excerpt(answer.failure.detail, options.secret_values)
     if answer.action is Action.IN_DOUBT:
-        sentence += " Type the command only if it did; if it did not, use --never-happened."
+        sentence += " OUTCOME is --happened or --never-happened."
     then = then or _after(answer.action, options)
     status = status_of(answer.action)
     return say(answer.action, sentence, status, then, **facts(answer.failure), **members)
@@ -51,7 +51,7 @@ def _after(action: Action, options: Namespace) -> str:
     if action is Action.RUN:
         verb, rest = "record", ["--done"]
     elif action is Action.IN_DOUBT:
-        verb, rest = "resolve", ["--happened"]
+        verb, rest = "resolve", ["OUTCOME"]
     elif action in (Action.RETRY, Action.CORRECT):
         verb, rest = "step", _step_options(options)
     else:

@@ -307,7 +307,7 @@ def gate(cycle: Cycle, options: Namespace) -> int:
     if missing:
         sentence = "Record no Verdict until the check of each missing capability passes."
     if decision.decided:
-        rest = ["--unrepeatable", "--", "COMMAND"]
+        rest = ["--once", "--", "COMMAND"]
         then = typed(options, "step", options.subject, "verdict", rest=rest)
     return say(decision.outcome, sentence, ExitStatus.of(blocked=not decision), then, **facts)
 
@@ -366,6 +366,9 @@ def finish(cycle: Cycle, options: Namespace) -> int:
 
 @_verb
 def remove(cycle: Cycle, options: Namespace) -> int:
-    """Remove a subject that has settled. Its blockers clear, and its allowances stay."""
+    """Remove a subject that has settled. Its blockers clear, and its allowances stay.
+
+    Any doubt goes with it, so resolve that first.
+    """
     cycle.remove(options.subject, damaged=options.damaged)
     return say("removed", "Nothing more is needed for this subject.")

@@ -64,7 +64,10 @@ def resolve(options: Namespace) -> int:
 
 
 def redo(options: Namespace) -> int:
-    """Make one completed step run again, or one that is being asked ever more rarely."""
+    """Make one completed step run again, or retry a step that is backing off after refusals.
+
+    That includes an unrepeatable step, unless it was run with --once.
+    """
     if operating.redo(_cycle(options), Site(options.subject, options.step, item=options.item)):
         return say("redo", "The step runs again the next time that it is asked for.")
     return say("not_done", "No completed step has that name, so nothing changed.")

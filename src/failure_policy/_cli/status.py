@@ -21,7 +21,7 @@ Row = dict[str, Any]
 
 _ADVICE = {
     "resolve": "Find out whether each step took effect. Then type this, or use --never-happened:",
-    "redo": "These steps are asked ever more rarely. Once the cause is gone, type this:",
+    "redo": "These steps were refused, and are backing off. Once the cause is gone, type this:",
 }
 
 

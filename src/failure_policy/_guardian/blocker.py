@@ -43,7 +43,7 @@ class Blocker:
     _record_type = "blocker"
     _stored = """
         occurrences report cleared? subjects? more_subjects? persistent? others_pass? last_met?
-        unsent? unlisted?
+        is_notice?        unsent? unlisted?
     """
 
     occurrences: int = 0
@@ -54,6 +54,7 @@ class Blocker:
     persistent: bool = False
     others_pass: bool = False
     last_met: datetime | None = None  # while persistent
+    is_notice: bool = False  # it never stands open, and `cleared` says how long to keep it
     unsent: tuple[Report, ...] = ()
     unlisted: tuple[str, ...] = ()  # ids of unsent reports that the outbox may not list yet
 
@@ -128,7 +129,7 @@ class Blocker:
             return self
         report = evolve(notice, id=f"{notice.id}#{self.occurrences + 1}")
         told = evolve(self, occurrences=self.occurrences + 1, cleared=keep_until)
-        return evolve(told, report=notice)._queue(report)
+        return evolve(told, report=report, is_notice=True)._queue(report)
 
     def acknowledge(self, report_id: str) -> Blocker:
         return evolve(self, unsent=tuple(r for r in self.unsent if r.id != report_id))
@@ -139,6 +140,8 @@ class Blocker:
         return tuple(self.described(r) if r.id == latest else r for r in self.unsent)
 
     def described(self, report: Report) -> Report:
+        if self.is_notice:
+            return report
         count = len(self.subjects) + self.more_subjects
         return evolve(report, subjects=self.subjects, subject_count=count, cleared=self.cleared)
 

@@ -135,7 +135,7 @@ class SubjectRecord:
     _record_type = "subject"
     _stored = """
         version rule items needs lease passed failed done steps hold data
-        items_named? filed? expires? done_before_refiling? done_in_old_versions?
+        items_named? filed? expires? done_before_refiling? done_in_old_versions? once?
         links? to_block? to_unblock? cycle? ends_itself? ended? unfinished? history?
     """
 
@@ -155,6 +155,7 @@ class SubjectRecord:
     done: tuple[str, ...] = ()
     done_before_refiling: tuple[str, ...] = ()
     done_in_old_versions: tuple[str, ...] = ()
+    once: tuple[str, ...] = ()  # those that were asked for with `once`
     steps: Mapping[str, Step] = field(factory=dict)
     hold: Hold = field(factory=Hold)
     history: tuple[Entry, ...] = ()

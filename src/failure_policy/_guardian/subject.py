@@ -128,7 +128,8 @@ class Subject:
     def redo(self, name: str, *, item: str = "") -> None:
         """Make one completed step run again, such as a fetch whose files were wiped.
 
-        A step that is being asked ever more rarely is asked at the next chance.
+        It also retries at once a step that is backing off after refusals. A step that is in doubt,
+        or that was done with ``once``, is refused with a :class:`Misuse`.
         """
         self._commit(partial(Rules.redo, site=self._site(name, item)))
 

@@ -40,7 +40,7 @@ from .._decisions.gate import Failed, Passed
 from .._decisions.reports import Site, draft_report, excerpt, identity_of
 from .._model.errors import Misuse
 from .._model.policy import Policy, stored_kind
-from .._model.values import Failure, without_name
+from .._model.values import Failure, with_name, without_name
 from . import notices
 from .blocker import Blocked
 from .records import INTERRUPTED, PENDING, WITHHELD, Link, Step, SubjectRecord, step_key
@@ -101,6 +101,8 @@ class Rules:
         tries = step.tries_in(self.cycle)
         if site.item:
             record.require_item(site.item)
+        if request.once:
+            record = evolve(record, once=with_name(record.once, step_key(site)))
         if request.is_done_in(record) and not step.in_doubt:
             return Change(record.with_done(site))
         if step.in_doubt and tries.next is not Action.STOP:
@@ -242,6 +244,8 @@ class Rules:
             record.require_item(site.item)
         if step.in_doubt:
             raise Misuse("the step is in doubt: resolve it first")
+        if key in record.once and key in (*record.done, *record.done_in_old_versions):
+            raise Misuse("the step is done once for the subject, so it cannot be done again")
         if step.cycles_to_skip:
             record = record.with_step(evolve(step, refusals=0, cycles_to_skip=0))
         redone = evolve(
