@@ -41,17 +41,21 @@ NAMED = """
     | x-api-key: {} | Cookie: a=b; session={} | /v1?access_token={}&page=2 | _authToken={}
     | postgres://me:{}@db/name | https://me:a@b/{}@host | api_key: str = "{}"
     | {{"name": "API_KEY", "value": "{}"}} | 'authorization': ['Bearer {}']
+    | "api_key" : "{}" | Password      : {} | api_key             = "{}" | API_KEY ?= {}
+    | api_key=r"{}" | API_KEY='''{}''' | <input name="password" value="{}"> | auth=("me", "{}")
+    | name: API_KEY\n  value: {} | private_key: >-\n  {} | password=["a", "{}"] | storepass={}
 """
 LOOSELY_NAMED = """
     Incorrect API key provided: {} | the token {} has expired | Invalid key '{}' | Bearer {}
     | (b'x-api-key', b'{}') | ?key={} | &sig={} | "auth": "{}" | private key is {} | PK={}
     | with url: /v3/{} | https://hooks.slack.com/services/T0/B0/{} | /api/webhooks/123/{}
     | "api_keys": ["{}"] | API_KEY_OPENAI={} | pwd={} | **API key:** {} | API_KEY is set to {}
+    | setApiKey("{}") | WALLET_SEED={} | Authorization: OAuth {} | Basic {} | API_KEY=<{}>
 """
 PREFIXES = """
     sk- sk-ant-oat01- sk-or-v1- xai- csk- pplx- nvapi- tvly- gsk_ ghp_ ghs_ github_pat_ glpat-
     xoxb- xapp- hf_ r8_ npm_ pypi- e2b_ fw_ lsv2_pt_ pcsk_ dckr_pat_ sk_live_ whsec_ AIza ya29.
-    GOCSPX- ABSK hvs. xprv 123456789:AA
+    GOCSPX- ABSK hvs. xprv 123456789:AA wandb_v1_ secret_ PMAK-
 """.split()
 ORDINARY = """
     Missing bearer or basic authentication. | Failed to refresh token: 401. | Key limit exceeded
@@ -69,6 +73,8 @@ ORDINARY = """
     | /v2/library/ubuntu/manifests/latest | Authorization: Bearer <token> | 100%25 of C:\\new\\token
     | invalid mnemonic: expected 12 words | API_KEY=${API_KEY} | login failed: bad password
     | input_token=512 | "token": {"a": 1} | gh auth login -p https | TOKEN_URL=https://a.example/t1
+    | total_tokens=1234567 | invalid api_key value: expected a string | basic text-embedding-3-small
+    | seed=42 | token: '</s>'
 """
 
 
