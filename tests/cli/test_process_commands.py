@@ -61,6 +61,12 @@ def test_the_whole_process_group_is_ended(tmp_path, ending):
         lifeline.assert_ended()
 
 
+def test_a_signal_does_not_cost_the_output_so_far():
+    script = f"head -c 300000 /dev/zero; kill $PPID; {FOREVER}"  # more than a pipe holds
+    status, out, _ = shell(f"fp run --timeout=30 -- sh -c '{script}'")
+    assert (status, len(out) > 100_000) == (143, True)
+
+
 def test_a_signal_that_was_ignored_stays_ignored():
     assert shell("trap '' HUP; fp run -- sh -c 'kill -HUP $PPID; echo on'")[:2] == (0, "on\n")
 
@@ -112,6 +118,17 @@ def test_a_non_blocking_stdin_is_read_whole(tmp_path):
 def test_a_read_error_is_never_the_end_of_input(tmp_path):
     status, _, err = shell("fp run -- sh -c 'cat; touch acted' 0>write-only")
     assert (status, "could not read its input" in err) == (4, True)
+    assert not (tmp_path / "acted").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
+@pytest.mark.parametrize(
+    "line",
+    ["fp run -- sh -c 'cat >/dev/null; touch acted' </dev/zero", "fp step b s -- cat /dev/zero"],
+)
+def test_more_than_memory_holds_is_a_failure(tmp_path, line):
+    status, out, err = shell(f"ulimit -v 300000; {line}")
+    assert (status, "resource_exhausted" in out + err) == (4, True)
     assert not (tmp_path / "acted").exists()
 
 
@@ -184,6 +201,17 @@ def test_both_streams_can_be_saved_in_one_file(cli, tmp_path, trust):
     saves = ("--save-stdout=log", "--save-stderr=log")
     cli("step", "b", "s", *trust, *saves, "--", "sh", "-c", "echo a; echo b >&2")
     assert sorted((tmp_path / "log").read_text().split()) == ["a", "b"]
+
+
+def test_saving_to_our_own_stderr_erases_no_earlier_line(tmp_path):
+    step = "fp step b s --save-stdout=/dev/stderr -- echo two"
+    shell(f"{{ echo one >&2; {step}; echo three >&2; }} 2>log")
+    assert (tmp_path / "log").read_text() == "one\ntwo\nthree\n"
+
+
+def test_a_stray_argument_cannot_open_a_line(cli):
+    status, _, err = cli("run", "x\n::error::forged", "--", "true")
+    assert (status, "\n::" in err) == (2, False)
 
 
 def test_saving_over_the_input_loses_none_of_it(cli, tmp_path):

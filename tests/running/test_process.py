@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -180,6 +181,14 @@ def test_other_reasons_for_not_starting_are_not_a_missing_program(tmp_path, monk
     assert cause() == "resource_exhausted"
 
 
+def test_a_thread_that_cannot_start_is_exhaustion_too(monkeypatch):
+    def no_more_threads(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", no_more_threads)
+    assert fp.run_process(["true"]).failure.kind == "resource_exhausted"
+
+
 @pytest.mark.parametrize(
     "argv",
     [
@@ -191,10 +200,12 @@ def test_other_reasons_for_not_starting_are_not_a_missing_program(tmp_path, monk
         ["cp", "gone", "copy"],
         ["tar", "xf", "gone.tar"],
         ["dd", "if=gone"],
+        ["awk", "-f", "gone"],
+        ["bash", "gone.sh"],
         [sys.executable, "gone.py"],
         [sys.executable, "-c", "import sys; open(sys.argv[1][8:])", "--input=gone.csv"],
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_wrong_path_among_the_arguments_is_the_callers_mistake(tmp_path, argv):
     (tmp_path / "here").touch()
@@ -215,6 +226,25 @@ def test_any_other_missing_file_is_not(tmp_path, said, argument):
     (tmp_path / "here").touch()
     failure = sh('echo "$0" >&2; exit 1', said, argument, cwd=tmp_path).failure
     assert failure.kind == "unknown_error"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Error: Cannot find module '{}'",
+        "ERROR: file or directory not found: {}",
+        "{}: error: Cannot read file: No such file or directory",
+        "Error: ENOENT: no such file or directory, lstat '{}'",
+        "No such file or directory @ rb_sysopen - {} (Errno::ENOENT)",
+    ],
+)
+def test_other_programs_say_so_in_other_words(said):
+    failure = sh('echo "$0" >&2; exit 1', said.format("gone.x"), "gone.x").failure
+    assert failure.kind == "malformed_call"
+
+
+def test_a_program_that_a_wrapper_cannot_find_is_no_wrong_path():
+    assert fp.run_process(["env", "no-such-sandbox"]).failure.kind == "missing_capability"
 
 
 def test_untrusted_code_cannot_blame_the_caller():

@@ -29,9 +29,9 @@ class _Stall:
     notice: Notice  # the last one
     noticed: float
     failure: Failure
-    hopeless: tuple[float, ...]  # when the first two came, in a row that waiting will not help
+    hopeless: tuple[float, ...]  # when the first two notices in a row named a dead key or quota
 
-    def holds(self, now: float) -> bool:
+    def is_still_waiting(self, now: float) -> bool:
         return now <= self.noticed + self.notice.longest_wait
 
     def is_too_long(self, now: float) -> bool:
@@ -39,7 +39,7 @@ class _Stall:
         # After the next try, silence may be an answer under way: the key may have been replaced.
         if len(self.hopeless) > 1 and min(now, next_try) - self.hopeless[0] >= self.patience / 10:
             return True
-        return self.holds(now) and max(now, next_try) - self.began >= self.patience
+        return self.is_still_waiting(now) and max(now, next_try) - self.began >= self.patience
 
 
 class Watch:
@@ -95,7 +95,7 @@ class Watch:
     def stall(self) -> Failure | None:
         """What the tool was retrying at the last ``feed``: the cause, if you time it out now."""
         stall = self._stall
-        return stall.failure if stall and stall.holds(self._elapsed()) else None
+        return stall.failure if stall and stall.is_still_waiting(self._elapsed()) else None
 
     def _elapsed(self) -> float:
         return self._now.timestamp() - self._began.timestamp()

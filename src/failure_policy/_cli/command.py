@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import stat
 import sys
@@ -12,15 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from attrs import evolve
-
 from .._decisions.exits import ExitStatus
 from .._model.values import Failure
 from .._running.call_errors import COULD_NOT_START, STREAM_FAILED, stream_failed
-from .._running.process import Call, ProcessResult
+from .._running.process import Call, ProcessResult, Run
 from .printing import complain
+from .streams import same_file
 
-_STREAMS = ("stderr", "stdout")
+_OWN_STREAMS = (1, 2)
 
 
 def says_pending(tool: str, exit_code: int | None) -> bool:
@@ -40,53 +38,41 @@ class Command:
         for path in save.values():
             _check_writable(Path(path))
         self._call, self._save = call, save
-        self._spools: dict[str, IO[bytes]] = {}
         self._will_pass_on = pass_on
-        self._last = ProcessResult(failure=None)
+        self._output: Mapping[str, IO[bytes]] = {}
+        self._failure: Failure | None = None
         self._line_is_open = False
-
-    @property
-    def exit_code(self) -> int | None:
-        return self._last.exit_code
-
-    @property
-    def stdout(self) -> bytes:
-        return self._last.stdout
-
-    @property
-    def stderr(self) -> bytes:
-        return self._last.stderr
+        self.exit_code: int | None = None
 
     @property
     def pending(self) -> bool:
         return self._call.trusted and says_pending(self._call.tool, self.exit_code)
 
     def attempt(self) -> Failure | None:
-        self._last = ProcessResult(failure=None)
+        finish = self._finish_trusted if self._call.trusted else self._finish_untrusted
         try:
             with ExitStack() as stack:
-                self._run(self._open_saves(stack))
-        except OSError as error:
-            failure = stream_failed(error, "save its output", self._call.policy)
-            self._last = evolve(self._last, failure=failure, exit_code=None)
-        return self._last.failure
+                files = {
+                    stream: stack.enter_context(_open(path)) for stream, path in self._save.items()
+                }
+                result = finish(Run(self._call), files)
+            self._failure, self.exit_code = result.failure, result.exit_code
+        except (OSError, MemoryError) as error:
+            self._failure = stream_failed(error, "save its output", self._call.policy)
+            self.exit_code = None
+        return self._failure
 
-    def _open_saves(self, stack: ExitStack) -> dict[str, IO[bytes]]:
-        # Appending lets both streams share one file, and empties nothing yet.
-        return {
-            stream: stack.enter_context(Path(path).open("ab"))
-            for stream, path in self._save.items()
-        }
+    def _finish_trusted(self, run: Run, files: Mapping[str, IO[bytes]]) -> ProcessResult:
+        self._output = run.kept
+        result = run.finish()
+        _empty(files)  # only now, since the command may read the same file
+        for stream, file in files.items():
+            file.write(getattr(result, stream))
+        return result
 
-    def _run(self, files: dict[str, IO[bytes]]) -> None:
-        if self._call.trusted:  # saved only afterwards, since the command may read the same file
-            self._last = self._call.run()
-            _empty(files)
-            for stream, file in files.items():
-                file.write(getattr(self._last, stream))
-            return
+    def _finish_untrusted(self, run: Run, files: Mapping[str, IO[bytes]]) -> ProcessResult:
         if self._will_pass_on:
-            files = self._spools = {stream: TemporaryFile() for stream in _STREAMS}  # noqa: SIM115
+            files = self._output = {stream: TemporaryFile() for stream in run.kept}  # noqa: SIM115
         _empty(files)
 
         def write(stream: str, chunk: bytes) -> None:
@@ -94,22 +80,21 @@ class Command:
                 files[stream].write(chunk)
                 files[stream].flush()
 
-        self._last = self._call.run(write)
+        return run.finish(write)
 
     def pass_on(self) -> None:
         """Write the last attempt's output to this process's own stdout and stderr."""
-        for stream in _STREAMS:
+        for stream, file in sorted(self._output.items()):  # stderr first
             target = getattr(sys, stream).buffer
-            spool = self._spools.pop(stream, None)
-            # Only a spool that could not be written raises here, and that failed the attempt.
-            with suppress(OSError), spool or io.BytesIO(getattr(self, stream)) as source:
-                source.seek(0)
-                while chunk := source.read(65_536):
+            # This raises only if the disk or memory ran out, and that failed the attempt.
+            with suppress(OSError, ValueError), file:
+                file.seek(0)
+                while chunk := file.read(65_536):
                     target.write(chunk)
                     if stream == "stderr":
                         self._line_is_open = not chunk.endswith(b"\n")
             target.flush()
-        failure = self._last.failure
+        failure = self._failure
         if failure and failure.rule in (COULD_NOT_START, STREAM_FAILED):  # nothing else says why
             self.say(failure.detail)
 
@@ -135,7 +120,16 @@ def _check_writable(path: Path) -> None:
         raise ValueError(f"cannot save output to {path}: permission denied")
 
 
+def _open(path: str) -> IO[bytes]:
+    """Appending lets both streams share one file, and empties nothing yet."""
+    for descriptor in _OWN_STREAMS:  # /dev/stderr may be a log that holds earlier lines
+        if same_file(descriptor, path):
+            return os.fdopen(descriptor, "wb", closefd=False)
+    return Path(path).open("ab")
+
+
 def _empty(files: Mapping[str, IO[bytes]]) -> None:
+    """Empty the ordinary files among them."""
     for file in files.values():
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # a device or a pipe cannot be emptied
+        if file.fileno() not in _OWN_STREAMS and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             file.truncate(0)

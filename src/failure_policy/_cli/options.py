@@ -10,10 +10,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from datetime import timezone, tzinfo
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from .._config import load_policy
 from .._model.policy import PRESETS, Policy
+from .._model.redaction import printable
 from .._model.values import Evidence
 from .._readers.process import READERS, find_reader, read_process
 from .._running.process import Call
@@ -21,6 +22,7 @@ from .._running.stdin import Input
 from .._storage.protocol import ShippedStore
 from .._storage.urls import open_store
 from .command import Command
+from .streams import same_file
 
 _LONGEST_WAIT = 7 * 86_400
 
@@ -31,6 +33,9 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
         )
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it may quote an argument
 
 
 def add_verb(
@@ -157,7 +162,7 @@ def command_of(
     paths = {stream: getattr(options, f"save_{stream}", None) for stream in ("stdout", "stderr")}
     save = {stream: path for stream, path in paths.items() if path}
     source = _command_input(stdin)
-    if source and not trusted and any(_same_file(source, path) for path in save.values()):
+    if source and not trusted and any(same_file(source.fileno(), path) for path in save.values()):
         raise ValueError("with --untrusted, saving output to the input file would erase the input")
     call = Call(
         options.command,
@@ -179,15 +184,7 @@ def _command_input(path: str | None) -> io.FileIO | None:
         return None
     file = io.FileIO(0, closefd=False) if path == "-" else io.FileIO(path)
     # nohup leaves a /dev/null that cannot be read, and so does a closed stdin.
-    return None if file.isatty() or _same_file(file, os.devnull) else file
-
-
-def _same_file(file: io.FileIO, path: str) -> bool:
-    if not os.path.exists(path):
-        return False
-    opened = os.fstat(file.fileno())
-    # Windows gives every pipe and device the number 0.
-    return opened.st_ino != 0 and os.path.samestat(opened, os.stat(path))
+    return None if file.isatty() or same_file(file.fileno(), os.devnull) else file
 
 
 def evidence_of(options: Namespace) -> Evidence:

@@ -47,6 +47,12 @@ def standard_streams() -> Iterator[Output]:
             stdout.keep_going = True
 
 
+def same_file(descriptor: int, path: str) -> bool:
+    opened = os.fstat(descriptor)
+    # Windows gives every pipe and device the number 0.
+    return opened.st_ino != 0 and os.path.exists(path) and os.path.samestat(opened, os.stat(path))
+
+
 def _prepare(descriptor: int) -> None:
     try:
         os.fstat(descriptor)

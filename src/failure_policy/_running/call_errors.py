@@ -7,8 +7,6 @@ import os
 import re
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from .._model.policy import Policy
 from .._model.values import Evidence, Failure
 
@@ -18,9 +16,14 @@ STREAM_FAILED = "stream-failed"
 _EXHAUSTED = frozenset(
     getattr(errno, name) for name in "EAGAIN ENOMEM EMFILE ENFILE ENOSPC EDQUOT EFBIG".split()
 )
-_NO_FILE = r"(?:no such file(?: or directory)?|not a directory|file not found|ENOENT)"
-_QUOTE = "['\"`\u2018\u2019]"
-_LAST_LINES = 5
+_NO_FILE = (
+    r"no such file(?: or directory)?|not a directory|file(?: or directory)? not found|ENOENT"
+    r"|cannot find (?:module|or open)|could not access"
+)
+# What may stand between those words and the path: "x: Cannot open: No such file", "ENOENT, stat x"
+_FILLER = r"(?:\W+(?:error|errno|2|cannot|for|file|\w*(?:open|read|writ|stat|dir)[a-z]{0,3}))*\W+"
+_FILE_SUFFIX = r"\.[a-z]+$"
+_LAST_LINES = 20  # a stack trace may follow
 
 
 def is_exhaustion(error: OSError) -> bool:
@@ -47,8 +50,10 @@ def could_not_start(error: OSError, program: str, cwd: str | None, policy: Polic
     )
 
 
-def stream_failed(error: OSError, what: str, policy: Policy) -> Failure:
+def stream_failed(error: OSError | MemoryError, what: str, policy: Policy) -> Failure:
     """The command's input or output was cut short. It may have taken effect all the same."""
+    if isinstance(error, MemoryError):
+        error = OSError(errno.ENOMEM, "out of memory")
     kind = "resource_exhausted" if is_exhaustion(error) else "invalid_configuration"
     detail = f"could not {what}: {error.strerror}"
     return Failure(policy.kind(kind), rule=STREAM_FAILED, detail=detail, refused=False)
@@ -58,15 +63,19 @@ def blame_wrong_path(
     failure: Failure, evidence: Evidence, arguments: Sequence[str], cwd: str | None, policy: Policy
 ) -> Failure:
     """A missing file is the caller's mistake if the caller named it, and otherwise says nothing."""
-    if failure.kind != "unknown_error":
+    paths = _possible_paths(arguments)
+    if failure.kind == "missing_capability":  # `env lake` lacks a program, `bash run.sh` a file
+        paths = {path for path in paths if re.search(_FILE_SUFFIX, path)}
+    elif failure.kind != "unknown_error":
         return failure
     lines = [*evidence.stderr.splitlines()[-_LAST_LINES:], *evidence.message.splitlines()[:1]]
     for line in lines:
         if re.search(_NO_FILE, line, re.IGNORECASE) and any(
-            _says_missing(line, path, cwd) for path in _possible_paths(arguments)
+            _says_missing(line, path, cwd) for path in paths
         ):
-            kind = policy.kind("malformed_call")
-            return evolve(failure, kind=kind, rule="wrong-path", detail=line, refused=False)
+            return Failure(
+                policy.kind("malformed_call"), rule="wrong-path", detail=line, refused=False
+            )
     return failure
 
 
@@ -80,9 +89,6 @@ def _says_missing(line: str, path: str, cwd: str | None) -> bool:
     full = os.path.normpath(os.path.join(os.path.realpath(cwd or "."), path))
     if (path not in line and full not in line) or os.path.exists(full):
         return False
-    name = rf"{_QUOTE}?(?:{re.escape(path)}|{re.escape(full)}){_QUOTE}?"
-    # "cat: x: No such file", "tar: x: Cannot open: No such file", "open 'x' for reading: No such"
-    before = rf"(?<!\S){name}(?: for \w+ing)?:(?: cannot \w+:| \[errno 2\])? {_NO_FILE}"
-    # "No such file or directory: 'x'", "ENOENT: no such file or directory, open 'x'"
-    after = rf"{_NO_FILE}(?::|, \w+| @ \w+ -) {name}(?!\S)"
-    return bool(re.search(f"{before}|{after}", line, re.IGNORECASE))
+    name = rf"(?<![\w./-])(?:{re.escape(path)}|{re.escape(full)})(?![\w./-])"
+    said = f"{name}{_FILLER}(?:{_NO_FILE})|(?:{_NO_FILE}){_FILLER}{name}"
+    return bool(re.search(said, line, re.IGNORECASE))

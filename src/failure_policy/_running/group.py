@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import errno
 import os
-import select
 import selectors
 import signal
 import socket
@@ -37,14 +37,22 @@ class ProcessGroup:
         self._closed = threading.Event()
         self._killed = False
         self._pause = 0.00002
-        # Unlike epoll, poll needs no descriptor of its own.
-        self._pipes = (
-            selectors.PollSelector() if hasattr(select, "poll") else selectors.SelectSelector()
-        )
+        # Unlike epoll, poll needs no descriptor of its own. Windows has only select.
+        self._pipes = selectors.SelectSelector() if _WINDOWS else selectors.PollSelector()
 
     def start(self, arguments: list[str], stdin: Input | None, **options: Any) -> None:
-        def launch() -> subprocess.Popen[bytes]:
-            process = subprocess.Popen(
+        # Never in the main thread: if a signal's handler raised inside Popen, the new process
+        # would run on with nobody knowing its id.
+        _in_background(self._start_and_feed, arguments, stdin, options)
+        self._started.result()
+
+    def _start_and_feed(
+        self, arguments: list[str], stdin: Input | None, options: dict[str, Any]
+    ) -> None:
+        if not self._started.set_running_or_notify_cancel():
+            return
+        try:
+            process: Any = subprocess.Popen(
                 arguments,
                 bufsize=0,
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
@@ -53,33 +61,20 @@ class ProcessGroup:
                 start_new_session=True,
                 **options,
             )
-            for name in ("stdout", "stderr"):
-                pipe = getattr(process, name)
-                self._pipes.register(
-                    _as_socket(pipe) if _WINDOWS else pipe, selectors.EVENT_READ, name
-                )
-            return process
-
-        if threading.current_thread() is threading.main_thread():
-            # A signal's handler runs in the main thread. If it raised inside Popen, the new
-            # process would run on with nobody knowing its id.
-            _in_background(self._launch_and_stay, launch)
-        else:
-            self._launch(launch)
-        self._process = self._started.result()
+            for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
+                readable = _as_socket(pipe) if _WINDOWS else pipe
+                self._pipes.register(readable, selectors.EVENT_READ, name)
+        except BaseException as error:
+            self._started.set_exception(error)
+            return
+        self._started.set_result(process)
         if stdin:
-            _in_background(stdin.feed, self._process.stdin, self._closed)
-
-    def _launch(self, launch: Callable[[], subprocess.Popen[bytes]]) -> None:
-        if self._started.set_running_or_notify_cancel():
-            try:
-                self._started.set_result(launch())
-            except BaseException as error:
-                self._started.set_exception(error)
-
-    def _launch_and_stay(self, launch: Callable[[], subprocess.Popen[bytes]]) -> None:
-        self._launch(launch)
+            stdin.feed(process.stdin, self._closed)
         self._closed.wait()  # `bwrap --die-with-parent` dies with the thread that started it
+
+    @property
+    def _process(self) -> subprocess.Popen[bytes]:
+        return self._started.result()
 
     def has_exited(self) -> bool:
         """Whether the command itself has exited. What it started may still run."""
@@ -147,7 +142,6 @@ class ProcessGroup:
         """End the group if `end` has not, and release everything."""
         try:
             if not self._started.cancel() and not self._started.exception():
-                self._process = self._started.result()
                 self._end_and_reap()
         finally:
             self._closed.set()
@@ -174,7 +168,10 @@ class ProcessGroup:
 
 
 def _in_background(call: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=call, args=arguments, name="failure-policy", daemon=True).start()
+    try:
+        threading.Thread(target=call, args=arguments, name="failure-policy", daemon=True).start()
+    except RuntimeError as error:  # threads count against the limit on processes
+        raise OSError(errno.EAGAIN, str(error)) from None
 
 
 def _as_socket(pipe: IO[bytes]) -> Any:

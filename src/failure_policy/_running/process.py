@@ -12,6 +12,7 @@ from contextlib import closing
 from datetime import timedelta, tzinfo
 
 from attrs import define, evolve, field, frozen
+from attrs.converters import optional
 
 from .._classify.stages import classify
 from .._classify.watch import Watch
@@ -89,7 +90,7 @@ def run_process(
         not above 0. Nothing has run.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return _with_answer(call.run(on_output), call)
+    return _with_answer(Run(call).finish(on_output), call)
 
 
 async def run_process_async(
@@ -112,7 +113,7 @@ async def run_process_async(
     in the event loop, and may be a coroutine function.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return _with_answer(await call.run_async(on_output), call)
+    return _with_answer(await Run(call).finish_async(on_output), call)
 
 
 def _with_answer(result: ProcessResult, call: Call) -> ProcessResult:
@@ -142,10 +143,6 @@ def _seconds(timeout: float | timedelta | None) -> float:
     return seconds
 
 
-def _folder(cwd: PathLike | None) -> str | None:
-    return None if cwd is None else os.fspath(cwd)
-
-
 @frozen(repr=False)
 class Call:
     """A command, and how to run and read it. The fields are the parameters of `run_process`."""
@@ -156,7 +153,7 @@ class Call:
     timeout: float = field(converter=_seconds)
     stdin: Input | None
     env: Mapping[str, str] | None
-    cwd: str | None = field(converter=_folder)
+    cwd: str | None = field(converter=optional(os.fsdecode))
     trusted: bool
     policy: Policy
     zone: tzinfo | None
@@ -166,20 +163,31 @@ class Call:
         if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise Misuse("SIGCHLD is ignored, so every command would seem to exit 0")
 
-    def run(self, on_output: OnOutput | None = None) -> ProcessResult:
-        run = _Run(self)
-        with closing(run.steps()) as steps:
+
+@define
+class Run:
+    """One run, in steps that each take a moment, so that blocking and async code can drive it."""
+
+    call: Call
+    began: float = field(factory=time.monotonic)
+    kept: dict[str, io.BytesIO] = field(
+        factory=lambda: {"stdout": io.BytesIO(), "stderr": io.BytesIO()}
+    )
+    exit_code: int | None = None
+    failure: Failure | None = None  # why it could not start, or why we ended it
+
+    def finish(self, on_output: OnOutput | None = None) -> ProcessResult:
+        with closing(self._steps()) as steps:
             for output in steps:
                 if on_output:
                     for stream, chunk in output.items():
                         require_sync(on_output(stream, chunk))
-        return run.result()
+        return self._result()
 
-    async def run_async(self, on_output: OnOutput | None = None) -> ProcessResult:
+    async def finish_async(self, on_output: OnOutput | None) -> ProcessResult:
         import asyncio
 
-        run = _Run(self)
-        steps = run.steps()
+        steps = self._steps()
         # A thread of its own: the loop's pool would limit how many commands can run at once.
         thread = ThreadPoolExecutor(1, "failure-policy")
         try:
@@ -189,26 +197,13 @@ class Call:
                 for stream, chunk in output.items():
                     if on_output and isinstance(pending := on_output(stream, chunk), Awaitable):
                         await pending
-            return await asyncio.wrap_future(thread.submit(run.result))
+            return await asyncio.wrap_future(thread.submit(self._result))
         finally:
             ended = thread.submit(steps.close)
             thread.shutdown(wait=False)
             await asyncio.shield(asyncio.wrap_future(ended))
 
-
-@define
-class _Run:
-    """One run, in steps that each take a moment, so that blocking and async code can drive it."""
-
-    call: Call
-    began: float = field(factory=time.monotonic)
-    kept: dict[StreamName, io.BytesIO] = field(
-        factory=lambda: {"stdout": io.BytesIO(), "stderr": io.BytesIO()}
-    )
-    exit_code: int | None = None
-    failure: Failure | None = None  # why it could not start, or why we ended it
-
-    def steps(self) -> Generator[Output, None, None]:
+    def _steps(self) -> Generator[Output, None, None]:
         """Yield the output as it comes. Closing the generator ends the process group."""
         call = self.call
         with closing(ProcessGroup()) as group:
@@ -251,7 +246,7 @@ class _Run:
     def _elapsed(self) -> float:
         return time.monotonic() - self.began
 
-    def result(self) -> ProcessResult:
+    def _result(self) -> ProcessResult:
         stdout, stderr = self.kept["stdout"].getvalue(), self.kept["stderr"].getvalue()
         return ProcessResult(
             failure=self.failure or self._classify(stdout, stderr),

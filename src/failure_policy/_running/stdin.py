@@ -12,7 +12,7 @@ class Input:
     """A file that is read only as fast as a command takes it, since it may never end."""
 
     def __init__(self, source: IO[bytes]) -> None:
-        self.error: OSError | None = None
+        self.error: OSError | MemoryError | None = None
         self._source = source
         self._chunks: list[bytes] = []
         self._lock = threading.Lock()
@@ -30,18 +30,19 @@ class Input:
                 command_ended.wait()
 
     def _chunk(self, position: int) -> bytes:
-        if position == len(self._chunks):
-            with self._lock:  # an earlier attempt's feeder may still be waiting in `read`
-                if position == len(self._chunks):
+        if already_read := self._chunks[position : position + 1]:
+            return already_read[0]
+        with self._lock:  # an earlier attempt's feeder may still be waiting in `read`
+            try:
+                if position == len(self._chunks) and not self.error:
                     self._chunks.append(self._read())
-        return self._chunks[position]
+            except (OSError, MemoryError) as error:
+                self.error = error
+                self._chunks.clear()  # no attempt can use them, and memory may have run out
+            return b"" if self.error else self._chunks[position]
 
     def _read(self) -> bytes:
-        try:
-            chunk = self._source.read(65_536)
-            if chunk is None:
-                raise BlockingIOError(errno.EAGAIN, "it is in non-blocking mode")
-        except OSError as error:
-            self.error = error
-            return b""
+        chunk = self._source.read(65_536)
+        if chunk is None:
+            raise BlockingIOError(errno.EAGAIN, "it is in non-blocking mode")
         return chunk

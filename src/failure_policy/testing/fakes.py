@@ -14,8 +14,6 @@ from .._model.values import strings
 from .._readers.process import find_reader
 from . import outputs
 
-_ENTRIES = ("ok", *outputs.ERRORS, "retrying", "hang")
-
 # Creating a file is atomic, so no two runs get the same place in the script.
 _PLAYER = """\
 import json, os, sys, time
@@ -88,12 +86,12 @@ def fake_cli(
 
 
 def _play(tool: str, format: str, entry: str, answer: str) -> outputs.Printed:
-    if entry not in _ENTRIES:
-        raise unknown("script entry", entry, _ENTRIES)
     if entry == "ok":
         return outputs.answered(tool, format, answer)
     if entry == "retrying":
         return outputs.retrying(tool, format)
     if entry == "hang":
         return outputs.Printed(exit_code=None)
-    return outputs.failed(tool, format, outputs.ERRORS[entry])
+    if entry in outputs.ERRORS:
+        return outputs.failed(tool, format, outputs.ERRORS[entry])
+    raise unknown("script entry", entry, ("ok", *outputs.ERRORS, "retrying", "hang"))
