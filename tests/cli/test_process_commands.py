@@ -12,6 +12,7 @@ import pytest
 from processes import FOREVER, Lifeline, posix
 from support import REVOKED, ROOT, installed_environment
 
+import failure_policy as fp
 from failure_policy.testing import fake_cli
 
 pytestmark = posix
@@ -90,6 +91,13 @@ def test_a_cli_that_is_only_waiting_is_given_up(cli, tmp_path):
 def test_an_empty_command_is_refused(cli, verb, command):
     status, out, err = cli(*verb.split(), "--", *command)
     assert (status, out, "empty" in err) == (2, "", True)
+
+
+def test_a_verb_with_no_command_takes_names_after_two_dashes(cli):
+    cycle = fp.Cycle(fp.open_store("sqlite:///state.db"), "1")
+    cycle.work("-Xy3", lambda subject: subject.step("fetch", lambda: None))
+    status, out, _ = cli("redo", "--", "-Xy3", "fetch")
+    assert (status, json.loads(out)["decision"]) == (0, "redo")
 
 
 def test_each_attempt_gets_the_same_stdin(tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .. import __version__
@@ -47,16 +47,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str], stdout: Output) -> int:
-    command = None
-    if "--" in arguments:  # argparse's own handling of this differs between versions
-        at = arguments.index("--")
+    parser, verbs = _parsers()
+    verb = verbs.get(arguments[0]) if arguments else None
+    command: list[str] = []
+    # For any other verb, `--` comes before names that start with a dash.
+    if "--" in arguments and verb and verb.get_default("takes_command"):
+        at = arguments.index("--")  # argparse's own handling of this differs between versions
         arguments, command = arguments[:at], arguments[at + 1 :]
-    options = build_parser().parse_args(arguments)
-    if command and not options.takes_command:
-        raise ValueError(f"{options.verb} takes no command after --")
-    if options.takes_command and command is not None and not (command and command[0]):
-        raise ValueError("the command after -- is empty; is a shell variable unset?")
-    options.command = command or []
+        if not (command and command[0]):
+            raise ValueError("the command after -- is empty; is a shell variable unset?")
+    options = parser.parse_args(arguments)
+    options.command = command
     stdout.keep_going = options.verb != "classify"  # only its input, and so its output, may not end
     return int(options.run(options))
 
@@ -85,7 +86,8 @@ def _exiting_on_signals() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def build_parser() -> Parser:
+def _parsers() -> tuple[Parser, Mapping[str, Parser]]:
+    """The parser of the whole command line, and that of each verb."""
     parser = Parser(
         prog="failure-policy",
         description="Say what a failure means and what to do next.",
@@ -95,4 +97,4 @@ def build_parser() -> Parser:
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
     for group in (classify, run, replay, guardian, reading, operator):
         group.add_verbs(verbs)
-    return parser
+    return parser, verbs.choices
