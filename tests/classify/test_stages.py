@@ -20,6 +20,7 @@ def error(status, message="", code=None):
     [
         (400, "The attached document exceeds what we accept", "request_too_large"),
         (400, "Invalid params, the conversation is too long for us", "request_too_large"),
+        (429, "grpc: trying to send message larger than max (9 vs. 8)", "request_too_large"),
         (422, "Your text was flagged", "safety_refusal"),
         (400, "The runner died while answering", "server_error"),
         (400, "That model has been retired", "model_unavailable"),

@@ -232,6 +232,7 @@ def test_the_answer_of_a_recorded_run(case):
         (f"{IMITATIONS[5]}\n{IMITATIONS[6]}", "unknown_error"),
         (f"An edit.{TOKENS}Only 3 reflections allowed, stopping.\n", "run_limit_reached"),
         ("Half an ans", "unknown_error"),
+        (f"{aider_error(ERRORS[0])}\nTokens: 2k sent, 0 received.\n", "not_authenticated"),
         (f"An edit.{TOKENS}Applied edit to a.py\n", None),
         (f"Run this.{TOKENS}\nlitellm.AuthenticationError: a shell command\n", None),
         (f"An edit.{TOKENS}{aider_error(ERRORS[0])}Commit 1a2b (no commit message)\n", None),

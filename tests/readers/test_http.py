@@ -257,3 +257,8 @@ def test_a_body_may_be_parsed_already():
 def test_a_filtered_completion_under_an_error_status_is_a_refusal():
     choice = {"finish_reason": "content_filter", "message": {"content": "Invalid API key"}}
     assert http(400, {"choices": [choice]}).kind == "safety_refusal"
+
+
+def test_a_stream_that_ends_on_a_bare_error_document():
+    error = json.dumps({"error": {"code": 503, "status": "UNAVAILABLE"}}, indent=2)
+    assert http(200, f'data: {{"candidates": []}}\n\n{error}\n').kind == "overloaded"

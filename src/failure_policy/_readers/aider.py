@@ -20,6 +20,7 @@ _RETRIED = rf"(?s)\A(?:{_PROVIDER_ERROR}.*?\nRetrying in [\d.]+ seconds\.\.\.\n)
 # Its advice is the same for several causes: "down or overloaded", "check your quotas".
 _END_OF_ERROR = r"\n(?:\n|The API provider|Retrying in )"
 _NO_REPLY = r"Empty response received from LLM\b.*\n+Tokens: \S+ sent, .*\b0 received.*\n?.*\s*\Z"
+_NOTHING_RECEIVED = r"\nTokens: \S+ sent, 0 received\b.*\s*\Z"
 _OWN_LIMITS = {
     "request_too_large": r"(?m)^Model \S+ has hit a token limit!$(?=\nToken counts|\s*\Z)",
     "run_limit_reached": r"(?m)^Only \d+ reflections allowed, stopping\.\s*\Z",
@@ -33,6 +34,8 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
     for kind, wording in _OWN_LIMITS.items():
         if found := re.search(wording, closing):
             return Evidence(hint=kind, message=found[0].strip())
+    if replies and re.search(_NOTHING_RECEIVED, log):  # so no model wrote what is above the count
+        closing, may_have_replied = replies[-1], True
     errors = list(re.finditer(_PROVIDER_ERROR, closing))
     # After a reply it may quote the model's shell commands, but never above a closing blank line.
     if errors and (not may_have_replied or closing.endswith("\n\n")):

@@ -98,13 +98,14 @@ def _failure_at_end(last_first: Iterator[Json]) -> Evidence | None:
 def _events(body: Stream) -> Iterator[Json]:
     for is_event, lines in groupby(last_lines(body, ""), key=lambda line: bool(line.strip())):
         if is_event:
-            fields = [line.lstrip("\ufeff").partition(":") for line in lines][::-1]
+            block = [line.lstrip("\ufeff") for line in lines][::-1]
+            fields = [line.partition(":") for line in block]
             data = [value.strip() for name, _, value in fields if name == "data"]
             if any((name, value.strip()) == ("event", "error") for name, _, value in fields):
                 yield {"error": "\n".join(data) or "error"}
             elif errors := [value for name, _, value in fields if name == "error"]:  # llama.cpp
                 yield {"error": errors}
-            elif whole := as_dict(parse("\n".join(data))):
+            elif whole := as_dict(parse("\n".join(data or block))):  # Gemini can end on bare JSON
                 yield whole
             else:  # the stream was saved without its blank lines
                 yield from (as_dict(parse(value)) for value in reversed(data))

@@ -93,7 +93,7 @@ KNOWN = (
         r"|token (included in the request )?is (invalid|not valid|no longer valid|expired)"
         r"|token could not be (validated|refreshed)"
         r"|invalid or expired (\w+ )?(token|session)"
-        r"|(make sure|ensure|check|verify) (that )?your api[ _-]?key is (valid|correct)"
+        r"|(make sure|ensure|check|verify) (that )?your api[ _-]?key( is (valid|correct)|\.?$)"
         r"|password authentication (was removed|is not supported)"
         r"|no longer accepts this session"
         r"|http basic: access denied"
@@ -182,7 +182,7 @@ WRAPPERS = (
         "sign-in-advice",
         "not_authenticated",
         r"(failed to|unable to|not able to|could not) authenticate"
-        r"|(re)?authentication (failed|fails|error)"
+        r"|(re)?authentication (failed|fails|error|cancell?ed)"
         r"|error authenticating"
         r"|re-?authenticate"
         r"|failed to (log|sign) ?in"

@@ -62,6 +62,7 @@ KNOWN = (
         "request_too_large",
         r"(request|payload|entity|body|image|file|pdf|diff|prompt|input)( is| was)?"
         r" too (large|big)"
+        r"|message larger than max"  # gRPC calls this RESOURCE_EXHAUSTED, and a gateway 429
         r"|argument list too long"
         r"|exceeds .{0,30}(size limit of|allowed size)"
         r"|query returned more than \d"
