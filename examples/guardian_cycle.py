@@ -35,7 +35,10 @@ def run_submission(bounty: fp.Subject, item: str) -> fp.Passed | fp.Failed | fp.
         return fp.Failure("allowance_exhausted")
     # The sandbox works, so what happens now, even a hang, is the Submission's own result.
     code = f"{BOUNTIES[bounty.name][item][1]}\nassert answer == 42"
-    return fp.Failed("its answer is not 42") if in_sandbox(code, timeout=3).failure else fp.Passed()
+    failure = in_sandbox(code, timeout=3).failure
+    if failure and failure.refused:  # unless it never started
+        return failure
+    return fp.Failed("its answer is not 42") if failure else fp.Passed()
 
 
 def judge(claude: Path, bounty: fp.Subject) -> None:

@@ -11,8 +11,6 @@ export FAILURE_POLICY_STORE="sqlite:///$folder/state.db" FAILURE_POLICY_CYCLE=$2
 # Each command prints one JSON object. This script goes by exit statuses and logs the objects.
 fp() { failure-policy "$@" >>"$folder/decisions.jsonl"; }
 member() { python3 -c 'import json, sys; j = json.load(sys.stdin); print(*'"$1"', sep="\n")'; }
-# Only a stand-in: a real Guardian isolates the code.
-in_sandbox() { failure-policy run --untrusted --timeout 3 -- python3 -I -c "$1" </dev/null &>/dev/null; }
 
 code_of() {
   case $1 in
@@ -26,11 +24,15 @@ run_submission() {
   local bounty=$1 item=$2
   fp require "$bounty" sandbox -- python3 -I -c pass || return
   fp consume "$bounty" "$item" --limit 2 || return
-  # The sandbox works, so what happens now, even a hang, is the Submission's own result.
-  if in_sandbox "$(code_of "$bounty/$item")"$'\n'"assert answer == 42"; then
-    fp judge "$bounty" "$item" --passed
+  # Only a stand-in: a real Guardian isolates the code. If it never starts, that is a blocker.
+  local code=$(code_of "$bounty/$item")$'\n'"assert answer == 42" ran
+  ran=$(failure-policy step "$bounty" run --item "$item" --untrusted -- \
+    timeout 3 python3 -I -c "$code") || return
+  # The sandbox works, so what happened, even a hang, is the Submission's own result.
+  if [ "$(member '[j["exit_code"]]' <<<"$ran")" = 0 ]; then
+    fp record "$bounty" run --item "$item" --passed
   else
-    fp judge "$bounty" "$item" --failed "its answer is not 42"
+    fp record "$bounty" run --item "$item" --failed "its answer is not 42"
   fi
 }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import statistics
 import tempfile
 
 from timing import ratio, seconds
@@ -21,7 +22,10 @@ def consume():
                 store.load(key := next(keys))
                 assert store.swap(key, None, b'{"charges": ["a"]}')
 
-            yield f"consume / bare load and swap, {scheme}", ratio(ours, bare, 100), 1.2
+            # A disk's flushes vary from moment to moment, so single calls take turns.
+            times = zip(*((seconds(ours), seconds(bare)) for _ in range(3000)), strict=True)
+            with_ledger, without = map(statistics.median, times)
+            yield f"consume / bare load and swap, {scheme}", with_ledger / without, 1.2
             store.close()
 
 

@@ -32,11 +32,9 @@ def replay_seconds(lines):
 
 
 def long_log():
-    yield (
-        "a log line among 1,000,000 / among 100,000",
-        replay_seconds(10**6) / replay_seconds(10**5) / 10,
-        1.3,
-    )
+    pairs = [(replay_seconds(10**6), replay_seconds(10**5)) for _ in range(2)]
+    long, short = map(min, zip(*pairs, strict=True))
+    yield "a log line among 1,000,000 / among 100,000", long / short / 10, 1.3
 
 
 BENCHMARKS = [long_log]

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from .._decisions.attempts import Pending
 from .._decisions.exits import ExitStatus
 from .._model.values import Failure
 from .._running.call_errors import COULD_NOT_START, STREAM_FAILED, stream_failed
@@ -44,9 +45,11 @@ class Command:
         self._line_is_open = False
         self.exit_code: int | None = None
 
-    @property
-    def pending(self) -> bool:
-        return self._call.trusted and says_pending(self._call.tool, self.exit_code)
+    def attempt_step(self) -> Pending | Failure | None:
+        """An attempt, as the result of a step."""
+        failure = self.attempt()
+        pending = self._call.trusted and says_pending(self._call.tool, self.exit_code)
+        return Pending() if pending else failure
 
     def attempt(self) -> Failure | None:
         finish = self._finish_trusted if self._call.trusted else self._finish_untrusted

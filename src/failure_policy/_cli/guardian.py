@@ -106,11 +106,6 @@ def _standing(options: Namespace) -> Passed | Failed:
     return Passed() if options.passed else Failed(options.failed)
 
 
-def _attempt(command: Command) -> Pending | Failure | None:
-    failure = command.attempt()
-    return Pending() if command.pending else failure
-
-
 @_verb
 def begin(cycle: Cycle, options: Namespace) -> int:
     """Begin work on a subject, take its lease, and list where it stands.
@@ -169,7 +164,7 @@ def step(cycle: Cycle, options: Namespace) -> int:
     if options.command:
         command = shared.command_of(options, options.policy, stdin=options.stdin)
     if command and not options.untrusted:
-        answer = subject.step(name, lambda: _attempt(command), confirm=confirm, **how)
+        answer = subject.step(name, command.attempt_step, confirm=confirm, **how)
         return _say_step(answer, options)
     answer = subject.start(name, confirm=confirm, **how)
     if answer.action is not Action.RUN:
@@ -322,7 +317,7 @@ def cycle_step(cycle: Cycle, options: Namespace) -> int:
         raise ValueError("give the command to run after --")
     command = shared.command_of(options, options.policy, stdin=options.stdin)
     where = {"provider": options.provider, "host": options.host}
-    answer = cycle.step(options.step, lambda: _attempt(command), **where)
+    answer = cycle.step(options.step, command.attempt_step, **where)
     if cycle._store_error:
         raise StoreError(cycle._store_error)
     then = typed(options, "begin", "SUBJECT") if answer else typed(options, "outbox")

@@ -6,9 +6,8 @@ import time
 from argparse import Namespace
 from typing import Any
 
-from .._decisions.attempts import Action, Pending
+from .._decisions.attempts import Action
 from .._decisions.exits import ExitStatus, all_down_line, status_of
-from .._model.values import Failure
 from .._running.events import Events
 from .._running.flows import run_flow
 from .._running.loop import Driver
@@ -46,17 +45,13 @@ def run(options: Namespace) -> int:
     command = shared.command_of(options, policy, stdin="-", pass_on=True)
     breaker = StoredBreaker(shared.store_of(options), policy) if policy.probes else None
 
-    def attempt(_provider: str) -> Pending | Failure | None:
-        failure = command.attempt()
-        return Pending() if command.pending else failure
-
     provider = options.provider or options.tool
     driver = Driver(policy, utc_now, Events("run", None))
     providers = Providers([provider], policy, utc_now, breaker)
     # An item's own code is started once: each start needs a charge of its own.
     journal = MemoryJournal(driver, providers, [provider], one_attempt=options.untrusted)
     try:
-        answer = run_flow(driver.drive(journal, attempt, time.sleep))
+        answer = run_flow(driver.drive(journal, lambda _: command.attempt_step(), time.sleep))
     finally:  # a signal during the wait must not cost the output
         command.pass_on()
     if providers.store_error:

@@ -43,7 +43,7 @@ class Blocker:
     _record_type = "blocker"
     _stored = """
         occurrences report cleared? subjects? more_subjects? persistent? others_pass? last_met?
-        is_notice?        unsent? unlisted?
+        is_notice? unsent? unlisted?
     """
 
     occurrences: int = 0
