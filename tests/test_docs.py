@@ -13,7 +13,6 @@ import pytest
 from support import FIXTURES, ROOT, installed_environment
 
 import failure_policy as fp
-from failure_policy._cli import build_parser
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -102,9 +101,11 @@ def test_a_report_that_apprise_could_not_send_stays_in_the_outbox(tmp_path, prov
     assert [report.kind for report in cycle.outbox()] == ["not_authenticated"]
 
 
-def test_every_command_in_the_runbook_can_be_typed():
+def test_every_command_in_the_runbook_can_be_typed(cli):
     commands = re.findall(r"`failure-policy ([^`]+)`", text(DOCS / "runbook.md"))
-    verbs = {build_parser().parse_args(shlex.split(command)).verb for command in commands}
+    for command in commands:  # a parser that refuses its arguments prints its usage
+        assert "usage:" not in cli(*shlex.split(command))[2], command
+    verbs = {command.split()[0] for command in commands}
     assert verbs >= {"status", "history", "resolve", "redo", "dismiss", "remove", "reset", "purge"}
 
 

@@ -314,3 +314,13 @@ def test_the_command_after_a_correction_keeps_what_made_the_step_safe(says, monk
     ) == (4, "correct")
     options = "--secrets KEY --once --confirm THE_SAME --timeout 60.0"
     assert says.last["command"] == f"failure-policy step b pay {options} -- COMMAND"
+
+
+def test_a_subject_that_expired_unfinished_fails_the_health_check(says, cli):
+    says("remove b")
+    says("begin c --expires 2020-01-01T00:00Z")
+    says("step c wait", *printing("", 75))
+    assert (says("finish"), says.last["unsent"]) == ((75, "pending"), 1)
+    says("outbox")
+    says(f"outbox --ack {says.last['reports'][0]['id']}")
+    assert cli("status", "--check")[0] == 4

@@ -141,3 +141,30 @@ def test_confirm_is_asked_about_an_attempt_under_an_earlier_version(guardian):
     for version in "123":
         guardian.run(stepping(pay, once=True, confirm=lambda: True), version=version)
     assert pay.calls == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind"), [(TIMEOUT, "human_review_hold"), (fp.Pending(), "pending_too_long")]
+)
+def test_a_payment_that_keeps_going_the_same_way_is_one_report(guardian, ending, kind):
+    paid_in = []
+
+    def pay():
+        paid_in.append(guardian.cycles)
+        return ending
+
+    def confirm():
+        return None if paid_in[-1] == guardian.cycles else False
+
+    guardian.statuses(60, stepping(pay, confirm=confirm))
+    assert (len(paid_in), [report.kind for report in guardian.reports]) == (60, [kind])
+
+
+def test_a_payment_that_was_killed_is_reported_though_its_subject_is_never_listed_again(guardian):
+    with suppress(Crash):
+        fp.Cycle(guardian.store, "0", clock=guardian.clock).work(
+            "b", stepping(Script(Crash()), once=True)
+        )
+    guardian.statuses(60, None, subjects=())
+    assert [report.kind for report in guardian.reports] == ["human_review_hold"]
+    assert b'"names": []' in guardian.store.load("workers")[0]

@@ -122,3 +122,44 @@ def test_an_item_that_exhausts_the_host_starves_no_later_item(guardian):
     guardian.statuses(3, work, items=["big"])
     guardian.run(work, items=["big", "late"])
     assert guardian.new_cycle().begin("b").standings["late"] == fp.Passed()
+
+
+def test_a_failed_check_that_no_item_needs_any_more_does_not_shut_the_gate_for_good(guardian):
+    present, verdict = Script(True, False, True), Script(None)
+
+    def work(bounty):
+        for item in bounty.gate().waiting_on:
+            if bounty.require("box", present=present()):
+                bounty.judge(item, fp.Passed())
+        if bounty.gate():
+            bounty.step("verdict", verdict, once=True)
+
+    terms = {"items": {"x": 1, "y": 2}, "rule": "earliest_valid", "needs": ["box"]}
+    assert (guardian.statuses(3, work, **terms), verdict.calls) == ([4, 4, 0], 1)
+
+
+def test_an_item_that_exhausts_the_host_holds_up_no_sibling_and_no_verdict(guardian):
+    full = fp.Failure("resource_exhausted")
+    runs = {"hog": Script(full), "good": Script(full, full, fp.Passed())}
+    verdict = Script(AUTH, AUTH, None)
+
+    def work(bounty):
+        for item, run in runs.items():
+            bounty.step("run", run, item=item, host="box")
+        if bounty.gate():
+            bounty.step("verdict", verdict, once=True)
+
+    guardian.statuses(8, work, items={"hog": 2, "good": 1}, rule="earliest_valid")
+    assert verdict.calls == 3
+
+
+def test_a_failing_probe_for_one_items_own_hold_stops_no_other_item(guardian):
+    denied = Script(fp.Failure("permission_denied"))
+
+    def work(bounty):
+        for item in bounty.standings:
+            bounty.step("run", denied if item == "x" else fp.Passed, item=item)
+
+    guardian.statuses(3, work, items=["x"], probe=denied)
+    guardian.run(work, items=["x", "late"], probe=denied)
+    assert (denied.calls, guardian.new_cycle().begin("b").standings["late"]) == (4, fp.Passed())

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from support import AUTH, NOW, QUOTA, Crash, Script, read, stepping
@@ -235,3 +236,46 @@ def test_a_subject_that_cannot_be_begun_still_has_its_expiry_announced(guardian)
 def test_a_secret_in_a_remedy_is_redacted(guardian):
     guardian.run(stepping(Script(fp.Failure("timed_out", remedy="Use PLANTED"))), secrets="PLANTED")
     assert guardian.reports[0].remedy == "Use [redacted]"
+
+
+def test_one_subject_that_fails_in_changing_ways_while_others_pass_is_not_reported_each_time(
+    guardian,
+):
+    for number in range(20):
+        hog = FULL if number % 2 else fp.Failure("timed_out")
+
+        def work(bounty, hog=hog):
+            bounty.step("run", lambda: hog if bounty.name == "hog" else None, host="box")
+
+        guardian.run(work, ["hog", f"small-{number}"])
+    assert kinds(guardian).count("resource_exhausted") == 2
+
+
+def test_a_limit_that_lets_two_items_through_each_cycle_is_not_reported_each_time(guardian):
+    for _ in range(10):
+        call = Script(fp.Passed(), fp.Passed(), QUOTA)
+
+        def work(bounty, call=call):
+            all(bounty.step("s", call, item=item, provider="p") for item in bounty.standings)
+
+        guardian.run(work, items=[str(n) for n in range(30)])
+    assert len(guardian.reports) == 2
+
+
+@pytest.mark.parametrize("failure", [AUTH, FULL, KeyError()], ids=repr)
+def test_a_subject_that_only_its_probe_still_stops_is_reported(guardian, failure):
+    held = partial(guardian.run, stepping(Script(AUTH), provider="p"))
+    for _ in range(4):
+        held(probe=Script(failure))
+    assert len(guardian.reports) == 1
+    guardian.run(stepping(Script(None), provider="p"), ["other"])
+    for _ in range(3):
+        held(probe=Script(failure))
+    assert len(guardian.reports) == 2
+
+
+def test_a_blocked_subject_that_is_removed_as_it_expires_is_announced(guardian):
+    guardian.run(stepping(Script(FULL)), expires=NOW + timedelta(hours=1))
+    guardian.new_cycle().remove("b")
+    guardian.run(None, subjects=())
+    assert kinds(guardian) == ["resource_exhausted", "expires_soon", "expired"]

@@ -127,7 +127,7 @@ def begin(cycle: Cycle, options: Namespace) -> int:
     leave = typed(options, "outbox")
     if subject is None:
         return say("settled", "Leave this subject: it has settled.", ExitStatus.BLOCKED, leave)
-    if subject.held and probe:
+    if probe and subject._is_stopped():
         return say("held", "Leave this subject until the next cycle.", ExitStatus.BLOCKED, leave)
     stored = subject._read()
     return say(
@@ -301,6 +301,7 @@ def gate(cycle: Cycle, options: Namespace) -> int:
     sentence, then = _VERDICT_NEXT[decision.outcome], typed(options, "outbox")
     if missing:
         sentence = "Record no Verdict until the check of each missing capability passes."
+        then = typed(options, "require", options.subject, missing[0], rest=["--", "COMMAND"])
     if decision.decided:
         rest = ["--once", "--", "COMMAND"]
         then = typed(options, "step", options.subject, "verdict", rest=rest)

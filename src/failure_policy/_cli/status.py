@@ -73,9 +73,14 @@ def status(options: Namespace) -> int:
         if empty:
             print("The store holds no records. If it should, check its URL.")
         _print_status(sections, seen.damaged)
-    stuck = any(subject["state"] in ("in doubt", "interrupted") for subject in subjects)
+    stuck = any(map(_needs_an_operator, subjects))
     unhealthy = bool(blockers or seen.outages or seen.unsent or stuck or empty)
     return ExitStatus.of(blocked=bool(seen.damaged) or (options.check and unhealthy))
+
+
+def _needs_an_operator(subject: Row) -> bool:
+    expired = subject["time_left"] == "expired" and subject["state"] != "complete"
+    return expired or subject["state"] in ("in doubt", "interrupted")
 
 
 def _print_status(sections: Mapping[str, list[Row]], damaged: Sequence[str]) -> None:

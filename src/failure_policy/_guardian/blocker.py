@@ -8,52 +8,64 @@
     clear                      the same step is blocked again         persistent, and reported
     persistent                 any success on its provider or host    stays open; `others_pass`
     persistent, `others_pass`  a call fails that it had not stopped   reported as a new occurrence
+    cleared in this cycle      a step is blocked                      flapping, and reported
+    the same, and flapping     a step is blocked                      open again, with no report
 
-A persistent blocker is one that other subjects' successes did not cure, such as one Submission that
-exhausts the runner. It is what keeps those successes from repeating a report every cycle.
+The last five rows keep successes from repeating a report in every cycle. A persistent blocker is
+one that others' successes did not cure, such as one Submission that exhausts the runner. A flapping
+one lets some work through in every cycle, as a provider's limit may.
 """
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from .._decisions.reports import Report
 
 _NAMES_KEPT = 50
-# A provider's limit can let some calls through in every cycle, and still be one outage.
-_SAME_OUTAGE = timedelta(hours=2)
+
+
+class Moment(NamedTuple):
+    """When a blocker changes, and whether the operator wants to hear of its clearing."""
+
+    now: datetime
+    cycle: str
+    tell: bool
 
 
 @frozen
 class Blocked:
     """A step was stopped. The report's id is the blocker's identity, with no number yet."""
 
-    _stored = "report again? joined? turned_away?"
+    _stored = "report again? joined? turned_away? unless_open?"
 
     report: Report
-    again: bool = False  # this blocker is also what last stopped this step
+    again: bool = False  # this blocker stopped this step before, and nothing shows it was cured
     joined: str = ""  # the id of the occurrence that already counts this subject
     turned_away: bool = False  # the step made no call, since its provider was down
+    unless_open: str = ""  # the identity of a blocker that, while it is open, says enough
 
 
 @frozen(kw_only=True)
 class Blocker:
     _record_type = "blocker"
     _stored = """
-        occurrences report cleared? subjects? more_subjects? persistent? others_pass? last_met?
-        is_notice? unsent? unlisted?
+        occurrences report cleared? cleared_in?
+        subjects? more_subjects? persistent? others_pass? flapping? is_notice? unsent? unlisted?
     """
 
     occurrences: int = 0
     report: Report | None = None  # of the latest occurrence
     cleared: datetime | None = None
+    cleared_in: str = ""  # the cycle
     subjects: tuple[str, ...] = ()
     more_subjects: int = 0  # beyond the names that are kept, so that the record stays small
     persistent: bool = False
     others_pass: bool = False
-    last_met: datetime | None = None  # while persistent
+    flapping: bool = False
     is_notice: bool = False  # it never stands open, and `cleared` says how long to keep it
     unsent: tuple[Report, ...] = ()
     unlisted: tuple[str, ...] = ()  # ids of unsent reports that the outbox may not list yet
@@ -62,43 +74,37 @@ class Blocker:
     def open(self) -> Report | None:
         return None if self.cleared else self.report
 
-    def block(self, blocked: Blocked) -> Blocker:
-        subject, now = blocked.report.site.subject, blocked.report.since
-        if not (report := self.open) or self._has_returned(blocked):
-            return self._new_occurrence(blocked)
-        met = evolve(self, last_met=now) if self.persistent and not blocked.turned_away else self
-        if subject in self.subjects or blocked.joined == report.id:
-            return met
-        if blocked.again:  # an earlier occurrence stopped it, and what cleared that was no cure
-            met = evolve(met, persistent=True, last_met=now)
+    def block(self, blocked: Blocked, cycle: str) -> Blocker:
+        subject = blocked.report.site.subject
+        if self.cleared and self.cleared_in == cycle and self.flapping:
+            return evolve(self, cleared=None, subjects=(subject,), more_subjects=0)
+        returned = self.others_pass and not (blocked.again or blocked.turned_away)
+        if not self.open or returned:
+            return self._new_occurrence(blocked, flapping=self.cleared_in == cycle)
+        if subject in self.subjects or blocked.joined == self.open.id:
+            return self
         if len(self.subjects) < _NAMES_KEPT and not self.more_subjects:
-            return evolve(met, subjects=(*self.subjects, subject))
-        return evolve(met, more_subjects=self.more_subjects + 1)
+            return evolve(self, subjects=(*self.subjects, subject))
+        return evolve(self, more_subjects=self.more_subjects + 1)
 
     def has_outlived(self, blocked: Blocked) -> bool:
         """Whether it has cleared since then, so that passing that on late would report it twice."""
         return bool(self.cleared and self.cleared >= blocked.report.since)
 
-    def _has_returned(self, blocked: Blocked) -> bool:
-        if not self.others_pass or blocked.again or blocked.turned_away:
-            return False
-        recent = self.last_met and abs(blocked.report.since - self.last_met) < _SAME_OUTAGE
-        return not (recent and blocked.report.scope == "provider")
-
-    def _new_occurrence(self, blocked: Blocked) -> Blocker:
+    def _new_occurrence(self, blocked: Blocked, *, flapping: bool) -> Blocker:
         report = evolve(blocked.report, id=f"{blocked.report.id}#{self.occurrences + 1}")
         fresh = Blocker(
             occurrences=self.occurrences + 1,
             report=report,
             subjects=(report.site.subject,),
             persistent=blocked.again,
-            last_met=report.since if blocked.again else None,
+            flapping=flapping,
             unsent=self.outbox(),
             unlisted=self.unlisted,
         )
         return fresh._queue(report)
 
-    def leave(self, subject: str, now: datetime, *, tell: bool) -> Blocker:
+    def leave(self, subject: str, moment: Moment) -> Blocker:
         """What the blocker stopped of this subject has succeeded, or the subject is gone."""
         if not self.open:
             return self
@@ -106,21 +112,25 @@ class Blocker:
             left = evolve(self, subjects=tuple(s for s in self.subjects if s != subject))
         else:
             left = evolve(self, more_subjects=max(self.more_subjects - 1, 0))
-        return left if left.subjects or left.more_subjects else self.clear(now, tell=tell)
+        return left if left.subjects or left.more_subjects else self.clear(moment)
 
-    def place_works(self, report_id: str, now: datetime, *, tell: bool) -> Blocker:
+    def place_works(self, report_id: str, moment: Moment) -> Blocker:
         """A step succeeded on the provider or host, after that report was made."""
         if not self.open or self.open.id != report_id:
             return self
-        return evolve(self, others_pass=True) if self.persistent else self.clear(now, tell=tell)
+        return evolve(self, others_pass=True) if self.persistent else self.clear(moment)
 
-    def clear(self, now: datetime, *, tell: bool) -> Blocker:
-        """An unsent report now says that it has cleared. With `tell`, a sent one is followed up."""
+    def clear(self, moment: Moment) -> Blocker:
+        """An unsent report now says that it has cleared. A sent one may be followed up."""
         if not (report := self.open):
             return self
-        cleared = evolve(self, cleared=now)
-        if tell and all(unsent.id != report.id for unsent in self.unsent):
-            return cleared._queue(evolve(report, id=f"{report.id}-cleared", cleared=now))
+        cleared = evolve(self, cleared=moment.now, cleared_in=moment.cycle)
+        if (
+            moment.tell
+            and not self.flapping
+            and all(unsent.id != report.id for unsent in self.unsent)
+        ):
+            return cleared._queue(evolve(report, id=f"{report.id}-cleared", cleared=moment.now))
         return cleared
 
     def notify(self, notice: Report, keep_until: datetime) -> Blocker:

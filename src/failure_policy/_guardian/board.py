@@ -21,7 +21,7 @@ from .._storage.lists import StoredList
 from .._storage.protocol import Store
 from .._storage.purge import occurrences
 from .._storage.records import Record
-from .blocker import Blocked, Blocker, identity_in
+from .blocker import Blocked, Blocker, Moment, identity_in
 from .format_1 import OldBoard
 
 PREFIX = "blocker/"
@@ -45,22 +45,26 @@ def header_key(store: Store, deadline: float) -> Record[Header | OldBoard]:
 
 
 class Board:
-    def __init__(self, store: Store, deadline: float, *, tell_clearing: bool = False) -> None:
-        self._store, self._deadline, self._tell = store, deadline, tell_clearing
+    def __init__(
+        self, store: Store, deadline: float, cycle: str = "", *, tell_clearing: bool = False
+    ) -> None:
+        self._store, self._deadline = store, deadline
+        self._cycle, self._tell = cycle, tell_clearing
         self.header = header_key(store, deadline)
         self.outbox = StoredList(store, "outbox", deadline)
-        # Subjects that may hold a blocker which a crash kept from being passed on.
-        self.newly_blocked = StoredList(store, "newly-blocked", deadline)
 
     def block(self, blocked: Blocked, *, after_crash: bool = False) -> str:
         """Returns the id of the occurrence that is open."""
+
+        if blocked.unless_open and self._covers(blocked.unless_open):
+            return ""
 
         def apply(blocker: Blocker) -> Blocker:
             if after_crash and blocker.has_outlived(blocked):
                 return blocker
             if not blocker.report:
                 blocker = self._unused(blocked.report)
-            return blocker.block(blocked)
+            return blocker.block(blocked, self._cycle)
 
         blocker = self._change(blocked.report.id, apply)
         report = blocker.open
@@ -75,13 +79,11 @@ class Board:
         )
 
     def leave(self, identity: str, subject: str, now: datetime) -> None:
-        self._tidy(
-            identity, self._change(identity, lambda b: b.leave(subject, now, tell=self._tell))
-        )
+        self._tidy(identity, self._change(identity, lambda b: b.leave(subject, self._at(now))))
 
     def dismiss(self, identity: str, now: datetime) -> bool:
         was_open = self.key(identity).read().open is not None
-        self._tidy(identity, self._change(identity, lambda b: b.clear(now, tell=False)))
+        self._tidy(identity, self._change(identity, lambda b: b.clear(Moment(now, "", tell=False))))
         return was_open
 
     def succeeded(self, site: Site, now: datetime, only_kind: str | None) -> None:
@@ -138,13 +140,20 @@ class Board:
                 return evolve(blocker, report=old)
         return blocker
 
+    def _covers(self, identity: str) -> bool:
+        blocker = self.key(identity).read()
+        return bool(blocker.open and not blocker.others_pass)
+
     def _place_works(self, identity: str, report_id: str, now: datetime) -> None:
-        self._change(identity, lambda b: b.place_works(report_id, now, tell=self._tell))
+        self._change(identity, lambda b: b.place_works(report_id, self._at(now)))
         self._unshare(identity, report_id)
 
     def _tidy(self, identity: str, blocker: Blocker) -> None:
         if blocker.report and blocker.cleared and identity in self._shared():
             self._unshare(identity, blocker.report.id)
+
+    def _at(self, now: datetime) -> Moment:
+        return Moment(now, self._cycle, self._tell)
 
     def _shared(self) -> Mapping[str, Report]:
         header = self.header.last_seen

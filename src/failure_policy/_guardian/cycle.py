@@ -29,6 +29,7 @@ from .._storage.protocol import Store, new_token
 from .._storage.records import DEADLINE, clock_of
 from . import describing
 from .board import Board
+from .crashes import Crashes
 from .cycle_log import CycleBreaker, CycleLog, CycleState
 from .cycle_step import CYCLE, run_cycle_step
 from .journal import Journal
@@ -96,17 +97,18 @@ class Cycle:
             owner=log.owner(worker or new_token()),
             lease_length=lease,
             secrets=secret_values(secrets),
-            board=Board(store, deadline, tell_clearing=policy.report_clearing),
+            board=Board(store, deadline, name, tell_clearing=policy.report_clearing),
             log=log,
             breaker=CycleBreaker(log, policy, clock, fleet),
         )
         self._providers = strings(providers)
         journal.check_names(name, worker or "", *self._providers)
         self._leases = Leases(store, journal, deadline)
+        self._crashes = Crashes(store, journal, deadline)
         self._sender = Sender(store, journal, deadline)
         self._ledger = ledger or StoredLedger(store, deadline=deadline)
         self._open_store = partial(migrate, store, journal.board, clock, deadline)
-        self._has_begun = False
+        self._has_begun = self._has_joined = False
         self._cut_short: set[str] = set()  # subjects that a failure of the store stopped
         self._trouble = self._store_error = ""  # what went wrong and could not be stored
 
@@ -213,7 +215,7 @@ class Cycle:
     def outbox(self) -> tuple[Report, ...]:
         """The reports to send, oldest first. Empty while another worker is sending them."""
         self._begin_cycle()
-        self._leases.pass_on_left_overs()
+        self._crashes.report()
         self._leases.expiries.announce()
         return self._sender.take(self._store_failed)
 
@@ -259,10 +261,13 @@ class Cycle:
                 return state
             return evolve(state, began=journal.driver.clock())
 
-        journal = self._journal
+        journal, joins = self._journal, as_worker and not self._has_joined
         self._open_store(create=True)
         journal.log.change(enter)
         self._has_begun = True
+        if joins:
+            self._crashes.join()
+            self._has_joined = True
 
     def _take(
         self,
@@ -377,6 +382,8 @@ class Cycle:
             except RecordError as error:
                 self._leases.block_unusable(subject, error)
         self._sender.release()
+        self._leases.expiries.announce()
+        self._has_joined = False
         unsent, state = len(journal.board.unsent(self._store_failed)), journal.log.read()
         others_work = any(journal.log.working(owner) for owner in state.workers)
         result = conclude(

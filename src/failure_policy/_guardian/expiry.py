@@ -38,11 +38,11 @@ class Expiries:
             with suppress(ValueError):  # an entry that was edited by hand
                 expires = datetime.fromisoformat(time)
                 due = rules and rules.now >= expires - notices.EXPIRY_WARNING
-                if rules and due and self._announce(rules, subject, expires):
+                if rules and due and self.announce_one(rules, subject, expires):
                     over.add(entry)
         self._list.discard(over)
 
-    def _announce(self, rules: Rules, subject: str, expires: datetime) -> bool:
+    def announce_one(self, rules: Rules, subject: str, expires: datetime) -> bool:
         """Returns whether there is nothing left to watch."""
         why, in_other_hands = "", False
         try:

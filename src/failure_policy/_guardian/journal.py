@@ -1,8 +1,8 @@
 """Commit a subject's transitions to the store.
 
 A transition is one write to the subject's record, which then says which blockers to raise or to
-leave. The journal passes those on and strikes them off. After a crash, the subject's next commit or
-the next reading of the outbox passes them on again, so no report is lost or gets a second id.
+leave. The journal passes those on and strikes them off. After a crash, the subject's next commit
+passes them on again, so no report is lost or gets a second id.
 """
 
 from __future__ import annotations
@@ -108,19 +108,17 @@ class Journal:
 
         def apply(stored: Stored) -> tuple[Stored, tuple[Change, tuple[Blocked, ...]]]:
             change = transition(rules, stored)
-            if any(not blocked.again for blocked in change.record.to_block):
-                self.board.newly_blocked.append(key.key.removeprefix(PREFIX))
             left_over = () if isinstance(stored, Tombstone) else stored.to_block
             return change.record, (change, left_over)
 
         change, left_over = key.update(apply)
         if change.record.to_block or change.record.to_unblock:
-            self.pass_on(key, change.record, rules.now, left_over)
+            self._pass_on(key, change.record, rules.now, left_over)
         if change.succeeded:
             self.board.succeeded(change.succeeded, rules.now, change.only_kind)
         return change
 
-    def pass_on(
+    def _pass_on(
         self, key: SubjectKey, record: SubjectRecord, now: datetime, left_over: tuple[Blocked, ...]
     ) -> None:
         """`left_over` are the blockers that an earlier commit may already have passed on."""

@@ -77,19 +77,6 @@ class Leases:
             self._leave_pending(subject)
             journal.log.remove_working(journal.owner, subject)
 
-    def pass_on_left_overs(self) -> None:
-        """Raise the blockers that a crash left in a subject, even if nobody begins it again."""
-        journal, settled = self._journal, set()
-        for subject in journal.board.newly_blocked.read():
-            key, now = self.key(subject), journal.driver.clock()
-            with suppress(LeaseError, RecordError):  # its worker passes them on, or it is reported
-                if isinstance(record := key.read(), SubjectRecord):
-                    self._check_free(key, record, now)
-                    if record.to_block:
-                        journal.pass_on(key, record, now, record.to_block)
-                settled.add(subject)
-        journal.board.newly_blocked.discard(settled)
-
     def refuse(self, subject: str, error: Exception, expires: object) -> None:
         """Block a subject that cannot be begun as it was described. It can still expire."""
 
@@ -132,7 +119,9 @@ class Leases:
 
         if damaged and key.replace_damaged(SubjectRecord()):
             self._leave_every_blocker(subject, now)
-        self._unless_held(subject, key)
+        stored = self._unless_held(subject, key)
+        if isinstance(stored, SubjectRecord) and stored.expires and stored.expires <= now:
+            self.expiries.announce_one(journal.rules(), subject, stored.expires)
         with suppress(NotBegun):  # it has settled already
             journal.commit_without_lease(key, unlink)
         journal.board.leave(unusable_identity(subject), subject, now)

@@ -254,13 +254,19 @@ class Subject:
 
     def _probe(self, probe: Callable[[], Any]) -> Flow[bool]:
         """Run the probe if the subject is held, and say whether work may proceed."""
-        journal, started = self._journal, self._commit(Rules.start_probe)
-        site = started.record.hold.site
-        if started.answer.action is not Action.RUN:
-            return bool(started.answer)
-        permit = admit(journal, site.provider) if site and site.provider else None
+        change = self._commit(Rules.start_probe)
+        if change.answer.action is Action.RUN and (site := change.record.hold.site):
+            yield from self._run_probe(probe, site.provider)
+        return not self._is_stopped()
+
+    def _is_stopped(self) -> bool:
+        return self._journal.rules().stops_all_work(self._read())
+
+    def _run_probe(self, probe: Callable[[], Any], provider: str) -> Flow[None]:
+        journal = self._journal
+        permit = admit(journal, provider) if provider else None
         if isinstance(permit, Outage):
-            return False
+            return
         try:
             failure = journal.driver.read_result((yield probe), None)
         except StateError:
@@ -270,7 +276,7 @@ class Subject:
         if not isinstance(require_sync(failure), (Failure, type(None))):
             raise Misuse("a probe returns None or a Failure")
         journal.breaker.record(permit, failure)
-        return bool(self._commit(partial(Rules.finish_probe, failure=failure)).answer)
+        self._commit(partial(Rules.finish_probe, failure=failure))
 
     def _step(
         self, site: Site, repeatable: bool = True, once: bool = False, matches_help: bool = False

@@ -43,7 +43,16 @@ from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, with_name, without_name
 from . import notices
 from .blocker import Blocked
-from .records import INTERRUPTED, PENDING, WITHHELD, Link, Step, SubjectRecord, step_key
+from .records import (
+    INTERRUPTED,
+    PENDING,
+    WITHHELD,
+    Link,
+    Step,
+    SubjectRecord,
+    require_site,
+    step_key,
+)
 
 # Steps that the library names, for what happens outside the caller's own.
 CONSUME, JUDGE, WORK = "(consume)", "(judge)", "(work)"
@@ -216,10 +225,7 @@ class Rules:
         record = record.with_entry(self.now, site, "happened" if happened else "never happened")
         if happened:
             return Change(record.with_done(site))
-        last = evolve(step.last, kind=step.last.kind or notices.LOST.kind, next=Action.STOP)
-        record = record.with_step(
-            Step(step.site, step.tries, started=step.started).with_tries(last)
-        )
+        record = record.with_step(_never_happened(step))
         doubts = (notices.DOUBT, notices.PENDING_TOO_LONG)
         return Change(record.without_links(lambda link: link.is_at(site) and link.kind in doubts))
 
@@ -231,7 +237,10 @@ class Rules:
         if happened is None or not step.in_doubt:
             return Change(record, Answer(Action.IN_DOUBT))
         if not step.was_asked_in(self.cycle):
-            return Change(self.resolve(record, site, happened=False).record, Answer(Action.RUN))
+            # Its blockers and its age stay, since a repeat that goes the same way is no news.
+            ready = evolve(_never_happened(step), pending_since=step.pending_since)
+            record = record.with_entry(self.now, site, "never happened").with_step(ready)
+            return Change(record, Answer(Action.RUN))
         if step.pending:
             return Change(record, Answer(Action.PENDING))
         # It may yet land. So it only stops for now, and the next cycle asks again before a repeat.
@@ -312,10 +321,8 @@ class Rules:
     def start_probe(self, record: SubjectRecord) -> Change:
         """Answer RUN if the subject is held and this cycle has yet to try it."""
         hold = record.hold
-        if not (hold.site and self._held(record)):
+        if not (hold.site and self._held(record)) or hold.last_cycle == self.cycle:
             return Change(record)
-        if hold.last_cycle == self.cycle:
-            return Change(record, Answer(Action.HELD))
         tried = evolve(hold, cycles=hold.cycles + 1, last_cycle=self.cycle)
         return Change(evolve(record, hold=tried), Answer(Action.RUN))
 
@@ -323,22 +330,29 @@ class Rules:
         """A pass lifts the hold. Only a real success clears the blocker."""
         if failure is None:
             return Change(evolve(record, hold=Hold()))
-        site = record.hold.site
-        if (
-            site
-            and site.provider
-            and failure.kind.provider_down
-            and failure.kind != record.hold.kind
-        ):
-            record = self.block(record, site, failure)  # the provider is now down for another cause
-        return Change(record, Answer(Action.HELD, failure))
+        hold = record.hold
+        if hold.site:
+            # A probe often fails in other words for the same cause, which has its report already.
+            is_news = failure.kind == hold.kind or (
+                failure.kind.provider_down and hold.site.provider
+            )
+            record = self.block(
+                record, hold.site, failure, unless_open="" if is_news else hold.cause
+            )
+        return Change(record)
+
+    def stops_all_work(self, record: SubjectRecord) -> bool:
+        """After a failed probe. A hold that is one item's own stops only that item."""
+        return self._held(record, "")
 
     def _held(self, record: SubjectRecord, item: str | None = None) -> bool:
         hold = record.hold
         if not hold.holds(self.cycle, item=item, policy=self.policy):
             return False
-        if not (item and hold.site and hold.site.item not in ("", item)):
+        if item is None or not hold.site or hold.site.item in ("", item):
             return True
+        if not item:  # once the gate has decided, no item's trouble holds up the Verdict
+            return not record.decision().decided
         # What stops one item on a host may be its own doing, so another is held only if it met it.
         return any(link.item == item and link.kind == hold.kind for link in record.links)
 
@@ -370,8 +384,7 @@ class Rules:
         why = crash.kind if crash else self.unfinished(record)
         if by_finish and record.ends_itself and why in _NO_STEP_FAILED:
             why = INTERRUPTED
-        for step in self._doubts(record):
-            record = self.block(record, step.site, notices.in_doubt(step))
+        record = self.report_doubts(record).record
         for step in record.pending():
             record = self._watch_pending(record, step)
         work, judge = Site(subject, WORK), Site(subject, JUDGE)
@@ -384,9 +397,33 @@ class Rules:
             record = record.without_links(lambda link: link.is_at(judge))
         elif why == notices.NEVER_JUDGED and not (crash or any(record.unrecovered(self.cycle))):
             record = self.block(record, judge, notices.never_judged(decision.waiting_on))
-        # A hold that nothing renewed waits on a step that the caller no longer runs.
-        hold = record.hold if record.hold.last_cycle == self.cycle else Hold()
-        return Change(evolve(record, hold=hold, ended=True, unfinished=str(why)))
+        if why == _MISSING.kind and not any(record.unrecovered(self.cycle)):
+            record = self._without_idle_checks(record)
+        return Change(evolve(record, hold=self._next_hold(record), ended=True, unfinished=str(why)))
+
+    def report_doubts(self, record: SubjectRecord) -> Change:
+        for step in self._doubts(record):
+            record = self.block(record, step.site, notices.in_doubt(step))
+        return Change(record)
+
+    def _without_idle_checks(self, record: SubjectRecord) -> SubjectRecord:
+        """With no item left to run, the caller will never repeat the check that failed."""
+        if not evolve(record, needs=()).decision().decided:
+            return record
+        checks = {require_site("", need).step for need in record.missing()}
+        record = record.without_steps(lambda step: step.site.step in checks)
+        return record.without_links(lambda link: link.step in checks)
+
+    def _next_hold(self, record: SubjectRecord) -> Hold:
+        hold = record.hold
+        if hold.last_cycle != self.cycle:  # it waits on a step that the caller no longer runs
+            return Hold()
+        if not (hold.cause.startswith("host/") and hold.site and hold.site.item):
+            return hold
+        # The items that a host stopped take turns, since it may be only one that it cannot run.
+        steps = [s for s in record.steps.values() if s.site.item and s.last.kind == hold.kind]
+        longest_ago = min(steps, key=lambda step: step.started or self.now, default=None)
+        return evolve(hold, site=longest_ago.site) if longest_ago else hold
 
     def _block_abandoned(self, record: SubjectRecord) -> SubjectRecord:
         for step, tries in list(record.unrecovered(self.cycle)):
@@ -411,13 +448,21 @@ class Rules:
     # Blockers
 
     def block(
-        self, record: SubjectRecord, site: Site, failure: Failure, *, turned_away: bool = False
+        self,
+        record: SubjectRecord,
+        site: Site,
+        failure: Failure,
+        *,
+        turned_away: bool = False,
+        unless_open: str = "",
     ) -> SubjectRecord:
         if failure.kind == "allowance_exhausted":  # one blocker, whichever step ran into it
             site = Site(site.subject, CONSUME, item=site.item)
         report = draft_report(site, failure, self.now, secrets=self.secrets, policy=self.policy)
         its_own = [link for link in record.links if link.is_at(site)]
-        again = bool(its_own) and its_own[-1].identity == report.id
+        # A step that has since failed in another way shows that its provider was back up.
+        uncured = its_own[-1:] if failure.kind.provider_down else its_own
+        again = any(link.identity == report.id for link in uncured)
         joined = next((link.joined for link in record.links if link.identity == report.id), "")
         link = Link(report.id, site.item, site.step, str(failure.kind), joined)
         others = (
@@ -425,8 +470,8 @@ class Rules:
         )
         return evolve(
             record,
-            links=record.links if again else (*others, link),
-            to_block=(*record.to_block, Blocked(report, again, joined, turned_away)),
+            links=record.links if its_own[-1:] == [link] else (*others, link),
+            to_block=(*record.to_block, Blocked(report, again, joined, turned_away, unless_open)),
             to_unblock=without_name(record.to_unblock, link.identity),
         )
 
@@ -438,6 +483,11 @@ class Rules:
 
     def _failure(self, kind: str) -> Failure:
         return Failure(stored_kind(self.policy, kind))
+
+
+def _never_happened(step: Step) -> Step:
+    last = evolve(step.last, kind=step.last.kind or notices.LOST.kind, next=Action.STOP)
+    return Step(step.site, step.tries, started=step.started).with_tries(last)
 
 
 def _is(result: Result, kind: str) -> bool:
