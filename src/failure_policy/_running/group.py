@@ -36,6 +36,7 @@ class ProcessGroup:
         self._started: Future[subprocess.Popen[bytes]] = Future()
         self._closed = threading.Event()
         self._killed = False
+        self._feeding: tuple[threading.Thread, Input] | None = None
         self._pause = 0.00002
         # Unlike epoll, poll needs no descriptor of its own. Windows has only select.
         self._pipes = selectors.SelectSelector() if _WINDOWS else selectors.PollSelector()
@@ -43,7 +44,8 @@ class ProcessGroup:
     def start(self, arguments: list[str], stdin: Input | None, **options: Any) -> None:
         # Never in the main thread: if a signal's handler raised inside Popen, the new process
         # would run on with nobody knowing its id.
-        _in_background(self._start_and_feed, arguments, stdin, options)
+        thread = _in_background(self._start_and_feed, arguments, stdin, options)
+        self._feeding = (thread, stdin) if stdin else None
         self._started.result()
 
     def _start_and_feed(
@@ -145,6 +147,11 @@ class ProcessGroup:
                 self._end_and_reap()
         finally:
             self._closed.set()
+        if self._feeding:
+            thread, stdin = self._feeding
+            # With memory spent, a thread that wakes while Python shuts down aborts the process.
+            if stdin.error:
+                thread.join(_GRACE_SECONDS)
 
     def _end_and_reap(self) -> None:
         try:
@@ -167,11 +174,13 @@ class ProcessGroup:
                 subprocess.run(tree, capture_output=True, check=False)
 
 
-def _in_background(call: Callable[..., None], *arguments: object) -> None:
+def _in_background(call: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=call, args=arguments, name="failure-policy", daemon=True)
     try:
-        threading.Thread(target=call, args=arguments, name="failure-policy", daemon=True).start()
+        thread.start()
     except RuntimeError as error:  # threads count against the limit on processes
         raise OSError(errno.EAGAIN, str(error)) from None
+    return thread
 
 
 def _as_socket(pipe: IO[bytes]) -> Any:
