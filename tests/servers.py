@@ -225,6 +225,7 @@ class Cluster(Server):
         replica.ask("CLUSTER", "FAILOVER", "TAKEOVER")
         demoted = re.compile(name + rb" \S+ (myself,)?slave")
         wait_until(lambda: all(demoted.search(node.ask("CLUSTER", "NODES")) for node in self.parts))
+        wait_until(self.is_whole)  # a new primary refuses requests for its first seconds
         primary.stop()
 
     def is_whole(self):
