@@ -163,3 +163,18 @@ def test_a_failing_probe_for_one_items_own_hold_stops_no_other_item(guardian):
     guardian.statuses(3, work, items=["x"], probe=denied)
     guardian.run(work, items=["x", "late"], probe=denied)
     assert (denied.calls, guardian.new_cycle().begin("b").standings["late"]) == (4, fp.Passed())
+
+
+@pytest.mark.parametrize("cycles", range(2, 10))
+def test_items_resume_after_a_full_disk_with_one_call_a_cycle_and_one_report(guardian, cycles):
+    run = Script(fp.Failure("resource_exhausted"))
+
+    def work(bounty):
+        for item in bounty.standings:
+            bounty.step("run", run, item=item, host="box")
+
+    guardian.statuses(cycles, work, items=["x", "y", "z"])
+    assert run.calls == 3 + 3 + (cycles - 2)
+    run.results = [fp.Passed()]
+    assert guardian.statuses(2, work) == ([4, 0] if cycles % 4 == 0 else [0, 0])
+    assert len(guardian.reports) == 1

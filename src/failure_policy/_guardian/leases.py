@@ -46,6 +46,7 @@ class Leases:
         def begin(rules: Rules, record: SubjectRecord) -> Change:
             self._check_free(key, record, rules.now)
             lease = journal.new_lease(rules.now)
+            record = record if record.cycle == rules.cycle else evolve(record, held_back=())
             return Change(evolve(describe(record), lease=lease, cycle=rules.cycle, ended=False))
 
         journal.log.add_working(journal.owner, subject)

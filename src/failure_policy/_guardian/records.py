@@ -136,7 +136,7 @@ class SubjectRecord:
     _stored = """
         version rule items needs lease passed failed done steps hold data
         items_named? filed? expires? done_before_refiling? done_in_old_versions? once?
-        links? to_block? to_unblock? cycle? ends_itself? ended? unfinished? history?
+        links? to_block? to_unblock? cycle? held_back? ends_itself? ended? unfinished? history?
     """
 
     # What the caller said of the subject.
@@ -168,6 +168,7 @@ class SubjectRecord:
     # The last cycle that worked on it.
     lease: Lease | None = None
     cycle: str = ""
+    held_back: tuple[str, ...] = ()  # the steps that a hold kept from running
     ends_itself: bool = False  # `work` began it, so anything else that ends it cuts it short
     ended: bool = False
     unfinished: str = ""  # when work last ended: a kind, WITHHELD, PENDING or nothing

@@ -61,6 +61,7 @@ _MISSING = Failure("missing_capability")
 # Asking these again costs nothing, and an operator's remedy should work at once.
 _ALWAYS_ASKED_AGAIN = ("allowance_exhausted", "human_review_hold")
 _MOST_CYCLES_SKIPPED = 63
+_ANOTHER_ITEM_EVERY = 4  # cycles of a hold
 _NO_STEP_FAILED = ("", PENDING, WITHHELD, notices.NEVER_JUDGED)
 _FOLLOW_UP_PATIENCE = 3  # a follow-up may be pending this many times longer than a payment
 
@@ -128,6 +129,7 @@ class Rules:
         if self._held(record, site.item) and (
             not record.waits_on(site) or record.hold.last_cycle == self.cycle
         ):
+            record = evolve(record, held_back=with_name(record.held_back, step_key(site)))
             return Change(record, Answer(Action.HELD, self._failure(record.hold.kind)))
         if step.cycles_to_skip and not step.was_asked_in(self.cycle):
             return self._skip(record, step)
@@ -371,6 +373,8 @@ class Rules:
             return kind
         if record.missing():
             return _MISSING.kind
+        if any(key not in record.done for key in record.held_back):
+            return WITHHELD  # the hold lifted after their turn, so they run in the next cycle
         if not record.decision().decided:
             return WITHHELD if record.pending() else notices.NEVER_JUDGED
         return PENDING if record.pending() else ""
@@ -420,10 +424,11 @@ class Rules:
             return Hold()
         if not (hold.cause.startswith("host/") and hold.site and hold.site.item):
             return hold
-        # The items that a host stopped take turns, since it may be only one that it cannot run.
+        # The host may be unable to run just one item, so now and then another tries in its place.
         steps = [s for s in record.steps.values() if s.site.item and s.last.kind == hold.kind]
-        longest_ago = min(steps, key=lambda step: step.started or self.now, default=None)
-        return evolve(hold, site=longest_ago.site) if longest_ago else hold
+        if hold.cycles % _ANOTHER_ITEM_EVERY == 0:
+            steps.sort(key=lambda step: step.started or self.now)
+        return evolve(hold, site=steps[0].site) if steps else hold
 
     def _block_abandoned(self, record: SubjectRecord) -> SubjectRecord:
         for step, tries in list(record.unrecovered(self.cycle)):
