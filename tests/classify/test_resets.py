@@ -27,8 +27,8 @@ def reset(words, zone=None, now=NOW):
         ("You will regain access on 2026-09-01 at 00:00 UTC.", "2026-09-01T00:00Z"),
         ("|1786626000", "2026-08-13T13:00Z"),
         ("Try again in 2 days 3 hours and 4 minutes.", "2026-08-15T15:04Z"),
-        ("Try again in 9m38.5s.", "2026-08-13T12:09:38.5Z"),
-        ("Try again in 250ms.", "2026-08-13T12:00:00.25Z"),
+        ("Try again in 9m38.5s.", "2026-08-13T12:09:38.500Z"),
+        ("Try again in 250ms.", "2026-08-13T12:00:00.250Z"),
     ],
 )
 def test_resets_in_prose(words, expected):
