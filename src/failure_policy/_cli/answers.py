@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from collections.abc import Iterable
 
@@ -12,20 +11,11 @@ from .._decisions.reports import Report, excerpt
 from .._guardian.notices import command
 from .printing import NEXT, emit, facts
 
-_SETTING_DEFAULTS = {
-    "cycle": "",
-    "worker": "",
-    "secrets": "",
-    "lease": "1200",
-    "policy": "guardian",
-}
-_STEP_DEFAULTS = {
-    **dict.fromkeys(("provider", "host", "discriminator"), ""),
-    **dict.fromkeys(("unrepeatable", "once", "untrusted"), False),
-    **dict.fromkeys(("confirm", "timeout", "zone", "stdin", "save_stdout", "save_stderr")),
-    "tool": "command",
-    "format": "text",
-}
+_SETTINGS = ("cycle", "worker", "secrets", "lease", "policy")
+_STEP_OPTIONS = """
+    provider host discriminator unrepeatable once untrusted confirm timeout zone
+    stdin save_stdout save_stderr tool format
+""".split()
 
 
 def say(decision: str, sentence: str, status: int = 0, /, then: str = "", **members: object) -> int:
@@ -64,8 +54,8 @@ def _step_options(options: Namespace) -> list[str]:
     if options.verb != "step":
         return ["THE_SAME_OPTIONS"]
     words = []
-    for name, default in _STEP_DEFAULTS.items():
-        if (value := getattr(options, name)) != default:
+    for name in _STEP_OPTIONS:
+        if (value := getattr(options, name)) != options.default_of(name):
             if any(secret in str(value) for secret in options.secret_values):
                 value = "THE_SAME"
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
@@ -77,9 +67,9 @@ def typed(
 ) -> str:
     """A command with the settings that this one was given as options."""
     settings = store_option(options)
-    for name in ["policy"] if verb == "resolve" else _SETTING_DEFAULTS:
+    for name in ["policy"] if verb == "resolve" else _SETTINGS:
         value = options.policy_name if name == "policy" else getattr(options, name)
-        if value and value != (_from_environment(name) or _SETTING_DEFAULTS[name]):
+        if value and value != options.default_of(name):
             settings += [f"--{name}", value]
     return command(verb, *names, item=item, options=[*settings, *rest])
 
@@ -87,7 +77,7 @@ def typed(
 def store_option(options: Namespace) -> list[str]:
     """A server's URL is never repeated, since it may hold a password."""
     url = options.store
-    if url == _from_environment("store"):
+    if url == options.default_of("store"):
         return []
     return ["--store", url if url.lower().startswith(("sqlite:", "file:")) else "URL"]
 
@@ -95,7 +85,3 @@ def store_option(options: Namespace) -> list[str]:
 def report_row(report: Report) -> dict[str, object]:
     views = {view: getattr(report, view)() for view in ("public", "operator", "markdown")}
     return {"id": report.id, "kind": report.kind, **views}
-
-
-def _from_environment(name: str) -> str | None:
-    return os.environ.get(f"FAILURE_POLICY_{name.upper()}")

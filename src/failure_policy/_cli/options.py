@@ -52,7 +52,7 @@ def add_verb(
     parser: Parser = verbs.add_parser(
         name, help=text.partition("\n")[0], description=text, epilog=epilog
     )
-    parser.set_defaults(run=run, takes_command=takes_command)
+    parser.set_defaults(run=run, default_of=parser.get_default, takes_command=takes_command)
     return parser
 
 

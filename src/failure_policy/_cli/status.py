@@ -9,6 +9,7 @@ from typing import Any
 
 from .._decisions.exits import ExitStatus, stamp
 from .._decisions.reports import Report, place_of
+from .._guardian.blocker import identity_in
 from .._guardian.notices import command
 from .._guardian.operating import Overview, overview
 from .._guardian.records import INTERRUPTED, Step, SubjectRecord
@@ -115,7 +116,7 @@ def _subject(name: str, seen: Overview, store: Sequence[str]) -> Row:
     doubts, pending = record.doubts(), record.pending()
     linked = {link.identity for link in record.links}
     times = [
-        *(report.since for report in seen.blockers if report.id.partition("#")[0] in linked),
+        *(report.since for report in seen.blockers if identity_in(report.id) in linked),
         *(step.pending_since or step.started for step in (*doubts, *pending)),
     ]
     left = record.expires - now if record.expires else None
