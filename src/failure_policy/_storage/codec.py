@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, get_origin
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import fields
 
@@ -84,7 +84,7 @@ def type_name(cls: type) -> str:
 
 @cache
 def _converter() -> Converter:
-    from cattrs import cols, gen, override
+    from cattrs import gen, override
 
     converter = strict_converter(
         detailed_validation=False, unstruct_collection_overrides={tuple: list}
@@ -110,24 +110,10 @@ def _converter() -> Converter:
 
         return checked
 
-    def tuple_reader(cls: Any) -> Callable[[Any, Any], Any]:
-        read = cols.list_structure_factory(list[cls.__args__[0]], converter)
-
-        def checked(data: Any, _: object) -> Any:
-            if not isinstance(data, list):  # cattrs would take a string's letters
-                raise ValueError("it is not an array")
-            return tuple(read(data, cls))
-
-        return checked
-
-    def is_tuple(cls: Any) -> bool:
-        return get_origin(cls) is tuple
-
     def is_stored(cls: Any) -> bool:
         return hasattr(cls, "_stored")
 
     converter.register_structure_hook_factory(is_stored, reader)
-    converter.register_structure_hook_factory(is_tuple, tuple_reader)
     converter.register_unstructure_hook_factory(
         is_stored, lambda cls: gen.make_dict_unstructure_fn(cls, converter, **overrides(cls))
     )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NewType, TypeVar
+from typing import TYPE_CHECKING, Any, NewType, TypeVar, get_origin
 
 from .._model.kinds import unknown
 
@@ -22,13 +22,19 @@ def strict_converter(**options: Any) -> Converter:
     """A converter that refuses a value of another type, where cattrs would read "no" as True."""
     from cattrs import Converter, cols
 
-    def array(values: object, cls: Any) -> Any:  # cattrs would take a string's letters
-        if not isinstance(values, list):
-            raise ValueError("must be an array")
-        return cols.list_structure_factory(cls, converter)(values, cls)
+    def array_reader(cls: Any) -> Callable[[Any, Any], Any]:
+        read = cols.list_structure_factory(list[cls.__args__[0]], converter)
+        list_or_tuple = cls.__origin__
+
+        def checked(values: Any, _: object) -> Any:
+            if not isinstance(values, list):  # cattrs would take a string's letters
+                raise ValueError("must be an array")
+            return list_or_tuple(read(values, cls))
+
+        return checked
 
     converter = Converter(**options)
-    converter.register_structure_hook_func(cols.is_mutable_sequence, array)
+    converter.register_structure_hook_factory(_is_array, array_reader)
     for scalar in _SCALARS:
         converter.register_structure_hook(scalar, partial(_scalar, scalar))
     converter.register_structure_hook(Name, _name)
@@ -57,6 +63,10 @@ def errors_at(place: str) -> Iterator[None]:
 
 def snake_case(spelled: str) -> str:
     return spelled.strip().lower().replace("-", "_")
+
+
+def _is_array(cls: Any) -> bool:
+    return get_origin(cls) in (list, tuple)
 
 
 def _scalar(scalar: type, value: Any, cls: type) -> Any:
