@@ -60,9 +60,8 @@ def with_items(
 def with_needs(record: SubjectRecord, needs: tuple[str, ...] | None) -> SubjectRecord:
     if needs is None:
         return record
-    dropped = {require_site("", need).step for need in record.needs if need not in needs}
-    record = record.without_steps(lambda step: step.site.step in dropped)
-    return evolve(record.without_links(lambda link: link.step in dropped), needs=needs)
+    dropped = (need for need in record.needs if need not in needs)
+    return evolve(record.without_checks(dropped), needs=needs)
 
 
 def _filed_again(record: SubjectRecord, item: str) -> SubjectRecord:

@@ -31,14 +31,15 @@ class Expiries:
         self._list.append(f"{expires.astimezone(timezone.utc).isoformat()} {subject}")
 
     def announce(self) -> None:
-        entries, over = self._list.read(), set()
-        rules = self._journal.rules() if entries else None
+        if not (entries := self._list.read()):
+            return
+        rules, over = self._journal.rules(), set()
         for entry in entries:
             time, _, subject = entry.partition(" ")
             with suppress(ValueError):  # an entry that was edited by hand
                 expires = datetime.fromisoformat(time)
-                due = rules and rules.now >= expires - notices.EXPIRY_WARNING
-                if rules and due and self.announce_one(rules, subject, expires):
+                due = rules.now >= expires - notices.EXPIRY_WARNING
+                if due and self.announce_one(rules, subject, expires):
                     over.add(entry)
         self._list.discard(over)
 

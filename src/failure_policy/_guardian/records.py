@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -217,6 +217,12 @@ class SubjectRecord:
 
     def without_steps(self, gone: Callable[[Step], bool]) -> SubjectRecord:
         return evolve(self, steps={key: s for key, s in self.steps.items() if not gone(s)})
+
+    def without_checks(self, capabilities: Iterable[str]) -> SubjectRecord:
+        """Forget the failed checks of these capabilities, and leave their blockers."""
+        checks = {require_site("", capability).step for capability in capabilities}
+        record = self.without_steps(lambda step: step.site.step in checks)
+        return record.without_links(lambda link: link.step in checks)
 
     def with_steps_afresh(self, which: Callable[[Step], bool]) -> SubjectRecord:
         """A doubt stays, and so does the fact of an attempt, for `confirm` to be asked about."""

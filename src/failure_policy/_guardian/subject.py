@@ -72,7 +72,7 @@ class Subject:
             effect: True, False, or None for "cannot tell". Say False only if it no longer can.
         """
         site = self._site(name, item, provider, host, discriminator)
-        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        step = self._step(site, repeatable, once, matches_help, confirm)
         return run_flow(step.run(call, confirm, self._journal.sleep or time.sleep))
 
     async def step_async(
@@ -91,7 +91,7 @@ class Subject:
     ) -> Answer:
         """The same as :meth:`step`, where ``call`` and ``confirm`` may be coroutine functions."""
         site = self._site(name, item, provider, host, discriminator)
-        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        step = self._step(site, repeatable, once, matches_help, confirm)
         return await run_flow_async(step.run(call, confirm, self._journal.sleep or sleep_async))
 
     def start(
@@ -109,7 +109,7 @@ class Subject:
     ) -> Answer:
         """The first half of :meth:`step`. On ``RUN``, make the attempt and :meth:`record` it."""
         site = self._site(name, item, provider, host, discriminator)
-        step = self._step(site, repeatable and confirm is None, once, matches_help)
+        step = self._step(site, repeatable, once, matches_help, confirm)
         return run_flow(step.start(confirm))
 
     def record(
@@ -279,9 +279,14 @@ class Subject:
         self._commit(partial(Rules.finish_probe, failure=failure))
 
     def _step(
-        self, site: Site, repeatable: bool = True, once: bool = False, matches_help: bool = False
+        self,
+        site: Site,
+        repeatable: bool = True,
+        once: bool = False,
+        matches_help: bool = False,
+        confirm: Callable[[], Any] | None = None,
     ) -> StoredStep:
-        request = Request(site, repeatable and not once, once, matches_help)
+        request = Request(site, repeatable and not once and confirm is None, once, matches_help)
         return StoredStep(self._journal, self._key, request)
 
     def _site(

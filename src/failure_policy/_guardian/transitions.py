@@ -50,7 +50,6 @@ from .records import (
     Link,
     Step,
     SubjectRecord,
-    require_site,
     step_key,
 )
 
@@ -414,9 +413,7 @@ class Rules:
         """With no item left to run, the caller will never repeat the check that failed."""
         if not evolve(record, needs=()).decision().decided:
             return record
-        checks = {require_site("", need).step for need in record.missing()}
-        record = record.without_steps(lambda step: step.site.step in checks)
-        return record.without_links(lambda link: link.step in checks)
+        return record.without_checks(record.missing())
 
     def _next_hold(self, record: SubjectRecord) -> Hold:
         hold = record.hold
