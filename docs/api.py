@@ -14,7 +14,7 @@ import attrs
 
 import failure_policy as fp
 from failure_policy import testing
-from failure_policy._storage.protocol import ShippedStore
+from failure_policy._storage.shipped import ShippedStore
 
 PAGE = Path(__file__).with_name("api.md")
 WIDTH = 88
@@ -38,9 +38,9 @@ TASKS = {
     "Running a Guardian's cycle": "Cycle Subject Answer Pending check_capability _guardian",
     "Following events": "_decisions.events _running.events _history",
     "Judging items": "gate Passed Failed _decisions.gate",
-    "Tracking outages": "_decisions.breaker _storage.breaker",
-    "Reporting blockers": "Report Site redact _decisions.blockers",
-    "Limiting attempts": "StoredLedger _decisions.allowance _storage.ledger",
+    "Tracking outages": "breaker _storage.breaker",
+    "Reporting blockers": "Report Site redact blockers",
+    "Limiting attempts": "StoredLedger allowance _storage.ledger",
     "Storing state": "open_store Store ShippedStore _storage",
     "Handling errors": "StateError _model.errors",
     "Testing your own code": "testing",

@@ -14,10 +14,7 @@ if TYPE_CHECKING:
     from ._classify.stages import classify
     from ._classify.watch import Watch
     from ._config import load_policy
-    from ._decisions.allowance import Allowance, Grant
     from ._decisions.attempts import Action, Answer, Pending, next_action
-    from ._decisions.blockers import Blockers, Hold, check_capability
-    from ._decisions.breaker import Breaker, Outage, Permit
     from ._decisions.events import Event
     from ._decisions.exits import ExitStatus
     from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
@@ -36,9 +33,12 @@ if TYPE_CHECKING:
     from ._running.process import ProcessResult, run_process, run_process_async
     from ._storage.breaker import StoredBreaker
     from ._storage.codec import from_data, to_data
-    from ._storage.ledger import AllowanceLedger, StoredLedger
+    from ._storage.ledger import StoredLedger
     from ._storage.protocol import Store
     from ._storage.urls import open_store
+    from .allowance import Allowance, AllowanceLedger, Grant
+    from .blockers import Blockers, Hold, check_capability
+    from .breaker import Breaker, Outage, Permit
 
 __version__ = "0.1.0"
 
@@ -110,10 +110,10 @@ _ON_FIRST_USE = {
     "_classify.stages": "classify",
     "_classify.watch": "Watch",
     "_config": "load_policy",
-    "_decisions.allowance": "Allowance Grant",
+    "allowance": "Allowance AllowanceLedger Grant",
     "_decisions.attempts": "Action Answer Pending next_action",
-    "_decisions.blockers": "Blockers Hold check_capability",
-    "_decisions.breaker": "Breaker Outage Permit",
+    "blockers": "Blockers Hold check_capability",
+    "breaker": "Breaker Outage Permit",
     "_decisions.events": "Event",
     "_decisions.exits": "ExitStatus",
     "_decisions.gate": "Decision Failed Outcome Passed gate",
@@ -132,7 +132,7 @@ _ON_FIRST_USE = {
     "_running.process": "ProcessResult run_process run_process_async",
     "_storage.breaker": "StoredBreaker",
     "_storage.codec": "from_data to_data",
-    "_storage.ledger": "AllowanceLedger StoredLedger",
+    "_storage.ledger": "StoredLedger",
     "_storage.protocol": "Store",
     "_storage.urls": "open_store",
 }

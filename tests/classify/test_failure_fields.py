@@ -34,34 +34,16 @@ def test_a_missing_program_is_named(stderr, name):
     assert (failure.kind, failure.missing) == ("missing_capability", name)
 
 
-@pytest.mark.parametrize(
-    ("stderr", "refused"),
-    [
-        ("error: unexpected argument '--fast' found", True),
-        ("Usage: pay [OPTIONS] AMOUNT", True),
-        ("HTTP 400: missing required argument", False),
-        ("Unknown parameter: 'speed'", False),
-        ("ValueError: missing required argument", False),
-        ("sh: line 9: syntax error near unexpected token", False),
-        ("HTTP 401: Bad credentials", False),
-    ],
-)
-def test_of_a_commands_errors_only_a_usage_error_proves_that_nothing_happened(stderr, refused):
-    assert command(stderr).refused is refused
-
-
-@pytest.mark.parametrize("status", [400, 401, 404, 408, 409, 422, 429, 500])
+@pytest.mark.parametrize("status", [400, 401, 404, 409, 422, 429, 500])
 @pytest.mark.parametrize("origin", ["response", "exception", "agent", None])
-def test_only_a_rejecting_response_proves_that_nothing_happened(status, origin):
-    failure = fp.classify(fp.Evidence(status=status, origin=origin), now=NOW)
-    assert failure.refused is (origin == "response" and status in (400, 401, 404, 422))
+def test_no_status_proves_that_nothing_happened(status, origin):
+    assert not fp.classify(fp.Evidence(status=status, origin=origin), now=NOW).refused
 
 
-def test_a_declared_refusal_did_nothing_unless_the_caller_says_otherwise():
-    assert fp.Failure("permission_denied").refused
-    assert not fp.Failure("permission_denied", refused=False).refused
-    assert not fp.Failure("transport").refused
-    assert not fp.Failure(fp.Kind("gas_too_high")).refused
+def test_no_text_or_kind_proves_that_nothing_happened():
+    assert not command("error: unexpected argument '--fast' found").refused
+    assert not fp.Failure("permission_denied").refused
+    assert fp.Failure("permission_denied", refused=True).refused
 
 
 @pytest.mark.parametrize(

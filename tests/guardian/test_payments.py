@@ -24,10 +24,11 @@ def printed(text, exit_code=1):
         (http(429), 1),
         (http(503), 1),
         (KeyError("receipt"), 1),
-        (http(401), 2),
-        (http(422), 2),
-        (AUTH, 2),
-        (printed("error: unknown option '--fast'", 2), 2),
+        (http(401), 1),
+        (http(422), 1),
+        (AUTH, 1),
+        (printed("error: unknown option '--fast'", 2), 1),
+        (fp.Failure("not_authenticated", refused=True), 2),
     ],
 )
 def test_a_payment_is_made_again_only_after_proof(guardian, ending, payments):
@@ -68,7 +69,7 @@ def test_a_confirm_that_cannot_tell_leaves_the_doubt(guardian, cannot_tell):
 
 
 def test_confirm_is_not_asked_before_the_first_attempt_but_is_after_a_refusal(guardian):
-    pay, confirm = Script(AUTH), Script(True)
+    pay, confirm = Script(fp.Failure("not_authenticated", refused=True)), Script(True)
     assert guardian.statuses(3, stepping(pay, confirm=confirm)) == [4, 0, 0]
     assert (pay.calls, confirm.calls) == (1, 1)
 

@@ -255,11 +255,9 @@ def test_a_response_of_no_known_kind_is_still_recognised(provider):
     assert (classified(error).kind, is_recognised(error)) == ("unknown_error", True)
 
 
-def test_an_exception_keeps_the_advice_not_to_retry_but_proves_no_refusal(provider):
+def test_an_exception_keeps_the_advice_not_to_retry(provider):
     provider.response = (500, {"x-should-retry": "false"}, "{}")
     assert not classified(raised(with_anthropic, provider.url)).retryable
-    provider.response = (401, {}, "{}")
-    assert not classified(raised(with_anthropic, provider.url)).refused
 
 
 def test_a_cut_aiohttp_stream_is_transport(provider):

@@ -183,12 +183,9 @@ def test_what_a_contract_or_an_mcp_tool_wrote_stages_no_outage():
         assert "PLANTED" not in http(200, body).detail
 
 
-def test_an_upstream_status_beats_a_gateways_but_only_a_plain_one_proves_a_refusal():
-    upstream = error("No", code=401)
-    assert http(401, upstream).refused
+def test_an_upstream_status_beats_a_gateways():
     for status in (200, 502):
-        found = http(status, upstream)
-        assert (found.kind, found.refused) == ("not_authenticated", False)
+        assert http(status, error("No", code=401)).kind == "not_authenticated"
 
 
 members = st.sampled_from(

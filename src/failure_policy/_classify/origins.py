@@ -30,11 +30,6 @@ def rejects_a_value(wording: str, status: int | None) -> bool:
     return possible and bool(re.search(_ABOUT_A_VALUE, wording))
 
 
-def raised_inside(text: str) -> bool:
-    """Whether a message is an exception, from a program that was already at work."""
-    return bool(re.match(r"[\w.]{1,80}(?:Error|Exception): ", text)) or about_code(text)
-
-
 def about_code(text: str) -> bool:
     """Whether a message reports on a program's source or its tests."""
     return bool(re.search(_ABOUT_CODE, text))

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._model.policy import REVIEW, Policy
-from .._model.values import Evidence, Failure, Origin, Rule, require_aware
+from .._model.values import Evidence, Failure, Origin, Rule, utc
 from .._readers.envelope import Envelope
 from .._readers.streams import head, plain
 from . import by_code, matching
 from .diagnoses import from_result, from_stderr
 from .missing import missing_name
-from .origins import about_code, raised_inside
+from .origins import about_code
 from .resets import asks_to_wait, find_reset
 from .statuses import status_in
 
@@ -30,8 +30,6 @@ _NEVER_RESETS = frozenset(
     "not_authenticated permission_denied model_unavailable request_too_large safety_refusal "
     "malformed_call".split()
 )
-_REJECTING_STATUSES = (400, 401, 402, 403, 404, 405, 413, 415, 422)
-_USAGE_RULES = ("bad-argument", "missing-argument", "flag-misused", "usage-text", "code:EUSAGE")
 
 
 class _Diagnosis(NamedTuple):
@@ -55,7 +53,7 @@ def classify(
     :param zone: The zone of times that are printed without one. Without it they give no reset.
     :param policy: The source of your own kinds and wordings. The presets all classify alike.
     """
-    require_aware(now)
+    utc(now)
     if not evidence.failed:
         return None
     rule, diagnosis = _explain(evidence, policy)
@@ -74,19 +72,7 @@ def classify(
         remedy=rule.remedy,
         retryable=headers.get("x-should-retry", "").strip().lower() != "false",
         missing=missing_name(diagnosis.text) if kind == "missing_capability" else "",
-        refused=_did_nothing(evidence, rule, diagnosis, status),
     )
-
-
-def _did_nothing(evidence: Evidence, rule: Rule, diagnosis: _Diagnosis, status: int | None) -> bool:
-    """An SDK or a CLI may act and then fail, so what a service told one of them proves nothing."""
-    if evidence.timed_out:
-        return False
-    if evidence.origin == "response":
-        return evidence.status in _REJECTING_STATUSES
-    if not evidence.exit_code or rule.name not in _USAGE_RULES:
-        return False
-    return not (status or diagnosis.codes or raised_inside(diagnosis.text))
 
 
 def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta, tzinfo
 from attrs import evolve, frozen
 
 from .._model.policy import REVIEW, Policy
-from .._model.values import Failure, require_aware
+from .._model.values import Failure, utc
 from .._readers.process import find_reader
 from .._readers.retries import Notice
 from .stages import classify
@@ -67,7 +67,7 @@ class Watch:
         zone: tzinfo | None = None,
         policy: Policy = REVIEW,
     ) -> None:
-        require_aware(now)
+        now = utc(now)
         self._retries = find_reader(tool, format).retries()
         self._zone, self._policy = zone, policy
         self._began = self._now = now
@@ -85,7 +85,7 @@ class Watch:
         :param stdout: The next bytes of stdout. Chunks may split anywhere.
         :param stderr: The next bytes of stderr.
         """
-        require_aware(now)
+        now = utc(now)
         self._now = now
         for _ in self._retries.feed(stdout, stderr):
             self._given_up = self._given_up or self._update(self._retries.notice)

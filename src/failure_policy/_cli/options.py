@@ -19,7 +19,7 @@ from .._model.values import Evidence
 from .._readers.process import READERS, find_reader, read_process
 from .._running.process import Call
 from .._running.stdin import Input
-from .._storage.protocol import ShippedStore
+from .._storage.shipped import ShippedStore
 from .._storage.urls import open_store
 from .command import Command
 from .streams import same_file

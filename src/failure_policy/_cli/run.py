@@ -7,7 +7,7 @@ from argparse import Namespace
 from typing import Any
 
 from .._decisions.attempts import Action
-from .._decisions.exits import ExitStatus, all_down_line, status_of
+from .._decisions.exits import ExitStatus, status_of
 from .._running.events import Events
 from .._running.flows import run_flow
 from .._running.loop import Driver
@@ -15,6 +15,7 @@ from .._running.memory import MemoryJournal
 from .._running.providers import Providers
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import utc_now
+from ..breaker import all_down_line
 from . import options as shared
 from .printing import NEXT
 

@@ -14,7 +14,6 @@ from .._model.values import Failure, Word
 from .gate import Failed, Passed
 
 MOST_ATTEMPTS = 2
-BUG = "bug"  # the rule of a failure that is a mistake in the caller's own code
 _JITTER = 0.1  # the most that a wait is lengthened by, as a share
 _ITEMS_OWN = (
     "request_too_large safety_refusal run_limit_reached human_review_hold allowance_exhausted"

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from enum import IntEnum
 
-from .._model.policy import Policy, stored_kind
-from .._model.redaction import printable
 from .attempts import Action
-from .breaker import Outage, all_down
 
 
 class ExitStatus(IntEnum):
@@ -31,18 +27,6 @@ class ExitStatus(IntEnum):
         if all_down:
             return cls.ALL_DOWN
         return cls.BLOCKED if blocked else cls.PENDING if pending else cls.OK
-
-
-def all_down_line(policy: Policy, providers: Sequence[str], outages: Mapping[str, Outage]) -> str:
-    """If every provider is down, name each cause in the words that driving workers match."""
-    if not all_down(providers, outages):
-        return ""
-    causes = []
-    for provider in providers:
-        outage = outages[provider]
-        resets = f", resets {stamp(outage.resets_at)}" if outage.resets_at else ""
-        causes.append(f"{provider}: {stored_kind(policy, outage.kind).phrase}{resets}")
-    return printable(f"aborted: every provider is down ({'; '.join(causes)})")
 
 
 def status_of(action: Action) -> ExitStatus:

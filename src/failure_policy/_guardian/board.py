@@ -14,13 +14,13 @@ from urllib.parse import unquote
 
 from attrs import evolve, field, frozen
 
-from .._decisions.blockers import is_cleared_by
 from .._decisions.reports import Report, Site
 from .._model.errors import RecordError
 from .._storage.lists import StoredList
 from .._storage.protocol import Store
 from .._storage.purge import occurrences
 from .._storage.records import Record
+from ..blockers import is_cleared_by
 from .blocker import Blocked, Blocker, Moment, identity_in
 from .format_1 import OldBoard
 

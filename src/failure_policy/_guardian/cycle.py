@@ -24,9 +24,10 @@ from .._running.flows import Flow, run_flow, run_flow_async, sleep_async
 from .._running.loop import Driver, Sleep
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock, utc_now
-from .._storage.ledger import AllowanceLedger, StoredLedger
+from .._storage.ledger import StoredLedger
 from .._storage.protocol import Store, new_token
 from .._storage.records import DEADLINE, clock_of
+from ..allowance import AllowanceLedger
 from . import describing
 from .board import Board
 from .crashes import Crashes

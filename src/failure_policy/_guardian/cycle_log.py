@@ -13,13 +13,13 @@ from datetime import datetime, timedelta
 
 from attrs import evolve, field, frozen
 
-from .._decisions.breaker import Breaker, Health, Outage, Permit
 from .._model.policy import Policy
 from .._model.values import Failure, with_name, without_name
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock
 from .._storage.protocol import Store, key_bytes
 from .._storage.records import Record
+from ..breaker import Breaker, Health, Outage, Permit
 
 PREFIX = "cycle/"
 KEPT_FOR = timedelta(days=14)

@@ -8,9 +8,9 @@ from typing import Any
 
 from attrs import evolve
 
-from .._decisions.blockers import Hold
 from .._decisions.gate import filing_order
 from .._model.redaction import escape
+from ..blockers import Hold
 from .records import SubjectRecord, require_site, step_key
 
 

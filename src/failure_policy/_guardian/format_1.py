@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import field, frozen
 
-from .._decisions.blockers import Blockers
-from .._decisions.breaker import Health
+from ..blockers import Blockers
+from ..breaker import Health
 
 
 @frozen

@@ -10,7 +10,8 @@ from attrs import evolve
 
 from .._decisions.reports import Site, draft_report
 from .._model.errors import LeaseError, RecordError, StateError, StoreError
-from .._storage.protocol import ShippedStore, Store
+from .._storage.protocol import Store
+from .._storage.shipped import ShippedStore
 from .blocker import Blocked
 from .board import PREFIX as BLOCKERS
 from .expiry import Expiries

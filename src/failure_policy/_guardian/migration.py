@@ -17,12 +17,12 @@ from functools import partial
 
 from attrs import evolve
 
-from .._decisions.blockers import is_cleared_by
 from .._decisions.reports import Report, Site
 from .._model.errors import RecordError
 from .._storage.clock import Clock
 from .._storage.protocol import Store
 from .._storage.purge import reserve_occurrences
+from ..blockers import is_cleared_by
 from .blocker import Blocker, identity_in
 from .board import Board, Header, shared_entry
 from .cycle_log import CycleLog, CycleState

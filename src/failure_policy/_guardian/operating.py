@@ -12,15 +12,15 @@ from urllib.parse import unquote
 from attrs import Factory, define
 
 from .._decisions.attempts import Action
-from .._decisions.breaker import Outage
 from .._decisions.reports import Report, Site
 from .._model.errors import LeaseError, Misuse, RecordError
 from .._storage import ledger
 from .._storage.backends.memory import MemoryStore
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import utc_now
-from .._storage.protocol import ShippedStore
 from .._storage.records import DEADLINE, Record, clock_of
+from .._storage.shipped import ShippedStore
+from ..breaker import Outage
 from . import board, cycle_log, journal
 from .blocker import Blocker, identity_in
 from .cycle import Cycle

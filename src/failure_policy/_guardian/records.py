@@ -9,12 +9,12 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from .._decisions.attempts import Action, Tries
-from .._decisions.blockers import Hold
-from .._decisions.breaker import Permit
 from .._decisions.gate import Decision, Failed, Outcome, Passed, Standing, gate
 from .._decisions.reports import Site
 from .._model.errors import Misuse
 from .._model.redaction import escape
+from ..blockers import Hold
+from ..breaker import Permit
 from .blocker import Blocked
 
 # Why a subject's work is not complete, where that is no kind. No kind has a name in capitals.

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import frozen
 
-from .._decisions.breaker import Outage
-from .._decisions.exits import ExitStatus, all_down_line
+from .._decisions.exits import ExitStatus
 from .._model.policy import Policy
 from .._model.redaction import printable
+from ..breaker import Outage, all_down_line
 from .records import PENDING, WITHHELD
 
 

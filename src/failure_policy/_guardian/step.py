@@ -10,7 +10,6 @@ from typing import Any
 from attrs import evolve
 
 from .._decisions.attempts import Action, Answer, Pending, Result, wait_until
-from .._decisions.breaker import Outage, Permit, turned_away
 from .._decisions.gate import Failed, Passed
 from .._decisions.reports import Site
 from .._model.errors import Misuse, StateError
@@ -19,6 +18,7 @@ from .._running.calls import describe, is_cancellation, require_sync
 from .._running.events import logger
 from .._running.flows import Flow
 from .._running.loop import Paused, Run, Sleep
+from ..breaker import Outage, Permit, turned_away
 from .journal import Journal, SubjectKey
 from .records import SubjectRecord
 from .transitions import Change, Request, Rules

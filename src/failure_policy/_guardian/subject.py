@@ -10,9 +10,7 @@ from typing import Any
 
 from attrs import evolve
 
-from .._decisions.allowance import Grant
 from .._decisions.attempts import Action, Answer, Result
-from .._decisions.breaker import Outage
 from .._decisions.exits import ExitStatus
 from .._decisions.gate import Decision, Failed, Passed, Standing
 from .._decisions.reports import Site, identity_of
@@ -21,8 +19,9 @@ from .._model.redaction import escape
 from .._model.values import Failure
 from .._running.calls import require_sync
 from .._running.flows import Flow, run_flow, run_flow_async, sleep_async
-from .._storage.ledger import AllowanceLedger
 from .._storage.protocol import new_token
+from ..allowance import AllowanceLedger, Grant
+from ..breaker import Outage
 from .journal import Journal, SubjectKey
 from .records import PENDING, SubjectRecord, require_site
 from .step import StoredStep, admit, emit_stop

@@ -35,12 +35,12 @@ from .._decisions.attempts import (
     before,
     is_items_own,
 )
-from .._decisions.blockers import Hold, check_capability
 from .._decisions.gate import Failed, Passed
 from .._decisions.reports import Site, draft_report, excerpt, identity_of
 from .._model.errors import Misuse
 from .._model.policy import Policy, stored_kind
 from .._model.values import Failure, with_name, without_name
+from ..blockers import Hold, check_capability
 from . import notices
 from .blocker import Blocked
 from .records import (

@@ -14,9 +14,9 @@ from itertools import groupby
 from attrs import Factory, define, evolve
 
 from .._decisions.attempts import Tries, after, before
-from .._decisions.breaker import Breaker, Permit, all_down
 from .._model.policy import Policy
 from .._model.values import Failure
+from ..breaker import Breaker, Permit, all_down
 from .log import Call
 
 _NO_VERDICT = Failure("no_verdict")

@@ -122,13 +122,6 @@ KINDS = (
 
 BUILT_IN = {str(kind): kind for kind in KINDS}
 
-# A caller who declares one of these says that the call was turned away before it did anything.
-REFUSALS = frozenset(
-    "not_authenticated quota_exhausted rate_limited permission_denied model_unavailable "
-    "request_too_large safety_refusal runtime_check_failed human_review_hold allowance_exhausted "
-    "malformed_call".split()
-)
-
 
 def as_kind(kind: Kind | str) -> Kind:
     """Accept a Kind, or the name of a built-in one."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timezone
 from enum import Enum
 from typing import Any, Literal
 
-from attrs import Factory, field, frozen
+from attrs import field, frozen
+from attrs.converters import optional
 
-from .kinds import BUILT_IN, REFUSALS, Kind, KindName, as_kind
+from .errors import Misuse
+from .kinds import BUILT_IN, Kind, KindName, as_kind
 
 Origin = Literal["response", "exception", "agent", "command"]
 
@@ -35,9 +37,21 @@ def without_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
     return tuple(other for other in names if other != name)
 
 
-def require_aware(now: datetime) -> None:
-    if now.utcoffset() is None:
-        raise ValueError("now needs a time zone, such as datetime.now(timezone.utc)")
+def utc(when: datetime) -> datetime:
+    """A caller's time, in UTC. Times in one zone would compare by the clock on the wall."""
+    if not isinstance(when, datetime) or when.utcoffset() is None:
+        raise Misuse("a time needs a time zone, such as datetime.now(timezone.utc)")
+    try:
+        return when.astimezone(timezone.utc)
+    except OverflowError:  # within hours of the first or last time that Python can hold
+        return when.replace(tzinfo=timezone.utc)
+
+
+def plain(name: str) -> str:
+    """A caller's name, as a plain string. An enum's member would print as something else."""
+    if not isinstance(name, str):
+        raise Misuse(f"a name is a string, not {type(name).__name__}")
+    return str.__str__(name)
 
 
 def _text(value: object) -> str:
@@ -167,23 +181,18 @@ class Failure:
     :param remedy: The matching rule's own remedy. Empty means the kind's.
     :param retryable: False if the response asked not to be retried (``x-should-retry: false``).
     :param missing: The name of the program or module that is missing, if the tool gave one.
-    :param refused: Whether the failure proves that the call did nothing. :func:`classify` says so
-        only of a command's usage error, and of an HTTP response that rejects the credentials or
-        the request itself. In a Failure that you declare it is True by default for the built-in
-        refusals, such as ``permission_denied``.
+    :param is_bug: Whether it is a mistake in your own code, which no breaker counts.
+    :param refused: Your word that the call was turned away before it did anything. The library says
+        so only of a program that did not start: no status, text or kind proves it.
     """
 
     kind: Kind = field(converter=as_kind)
     rule: str = field(default="declared", kw_only=True)
     status: int | None = field(default=None, kw_only=True)
-    resets_at: datetime | None = field(default=None, kw_only=True)
+    resets_at: datetime | None = field(default=None, converter=optional(utc), kw_only=True)
     detail: str = field(default="", kw_only=True, repr=False, eq=False)
     remedy: str = field(default="", kw_only=True, repr=False, eq=False)
     retryable: bool = field(default=True, kw_only=True, repr=False, eq=False)
     missing: str = field(default="", kw_only=True, repr=False, eq=False)
-    refused: bool = field(
-        default=Factory(lambda self: self.kind in REFUSALS, takes_self=True),
-        kw_only=True,
-        repr=False,
-        eq=False,
-    )
+    is_bug: bool = field(default=False, kw_only=True, repr=False, eq=False)
+    refused: bool = field(default=False, kw_only=True, repr=False, eq=False)

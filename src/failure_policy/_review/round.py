@@ -10,9 +10,8 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from .._decisions.attempts import BUG, Answer, is_items_own
-from .._decisions.breaker import Breaker
-from .._decisions.exits import ExitStatus, all_down_line
+from .._decisions.attempts import Answer, is_items_own
+from .._decisions.exits import ExitStatus
 from .._decisions.gate import Failed, Passed, Standing, gate
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
@@ -26,6 +25,7 @@ from .._running.providers import Providers
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock, utc_now
 from .._storage.protocol import new_token
+from ..breaker import Breaker, all_down_line
 from .result import Attempt, Ending, RoundResult
 
 Result = Passed | Failed | Failure
@@ -259,7 +259,7 @@ class _ItemJournal(MemoryJournal):
         self._round._attempts.append(
             Attempt(self._item, run.provider, run.started, failure, raised)
         )
-        if raised and failure and failure.rule == BUG and self._round._raise_bugs:
+        if raised and failure and failure.is_bug and self._round._raise_bugs:
             raise raised
         return super().end_attempt(run, result, raised)
 

@@ -9,7 +9,6 @@ from datetime import datetime
 from typing import TypeVar
 
 from .._classify.stages import classify
-from .._decisions.attempts import BUG
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Failure
@@ -38,12 +37,12 @@ def failure_from(error: Exception, policy: Policy, now: datetime) -> Failure:
     if is_cancellation(error):
         raise error
     if isinstance(error, Misuse):
-        return Failure("invalid_configuration", rule=BUG, detail=str(error))
+        return Failure("invalid_configuration", rule="bug", is_bug=True, detail=str(error))
     # A driver cannot know whose code a process ran, so it reads no process's output.
     failure = classify(read_exception(error, trusted=False), now=now, policy=policy)
     if failure and (is_recognised(error) or failure.kind != "unknown_error"):
         return failure
-    return Failure("unknown_error", rule=BUG, detail=describe(error))
+    return Failure("unknown_error", rule="bug", is_bug=True, detail=describe(error))
 
 
 def describe(error: BaseException) -> str:

@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from .._decisions.attempts import BUG
 from .._decisions.events import Event
 from .._model.redaction import printable
 from .calls import describe, require_sync
@@ -43,7 +42,7 @@ def _log(event: Event) -> None:
     failure = event.failure
     message = f"{event.type} {event.outcome}".strip() + (f": {failure.kind}" if failure else "")
     level = logging.INFO
-    if failure and failure.rule == BUG and event.error:
+    if failure and failure.is_bug and event.error:
         level, message = logging.ERROR, f"{message} (your code raised {describe(event.error)})"
     elif failure and event.type == "ending":
         level = logging.ERROR

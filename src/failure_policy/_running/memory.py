@@ -17,8 +17,8 @@ from .._decisions.attempts import (
     is_items_own,
     wait_until,
 )
-from .._decisions.breaker import Permit, turned_away
 from .._model.values import Failure
+from ..breaker import Permit, turned_away
 from .loop import Driver, Paused, Run
 from .providers import Providers
 

@@ -10,12 +10,12 @@ from typing import Protocol, TypeVar
 
 from attrs import define
 
-from .._decisions.attempts import BUG, is_items_own
-from .._decisions.breaker import Breaker, Outage, Permit
+from .._decisions.attempts import is_items_own
 from .._model.errors import StateError
 from .._model.policy import Policy
 from .._model.values import Failure
 from .._storage.clock import Clock
+from ..breaker import Breaker, Outage, Permit
 from .events import logger
 
 T = TypeVar("T")
@@ -114,7 +114,7 @@ class Providers:
             self._ask_shared(lambda shared: shared.record(permit, failure))
         provider = self.by_name[permit.provider]
         provider.end_call(number, failure)
-        if failure and permit.probe and (failure.rule == BUG or is_items_own(failure.kind)):
+        if failure and permit.probe and (failure.is_bug or is_items_own(failure.kind)):
             # The probe showed nothing about the provider, so wait for the next one.
             if self._policy.probe_lease <= self._policy.max_wait:
                 provider.not_before = now + timedelta(seconds=self._policy.probe_lease)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._decisions.breaker import Breaker, Outage, Permit
 from .._model.policy import FLEET, Policy
 from .._model.values import Failure
+from ..breaker import Breaker, Outage, Permit
 from .clock import Clock, utc_now
 from .protocol import Store
 from .records import DEADLINE, Record, clock_of
@@ -43,6 +43,10 @@ class StoredBreaker:
     def status(self, provider: str) -> Outage | None:
         """Why a provider is down, or None while it is up."""
         return self._record.read().status(provider)
+
+    def failure(self, provider: str) -> Failure | None:
+        """What to report for a step that a down provider turned away. None while it is up."""
+        return self._record.read().failure(provider)
 
     @property
     def outages(self) -> dict[str, Outage]:

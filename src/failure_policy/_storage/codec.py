@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import fields
 
-from .._decisions.breaker import Breaker, Health
 from .._model.errors import RecordError
 from .._model.policy import Policy
-from .._model.values import require_aware
+from .._model.values import utc
+from ..breaker import Breaker, Health
 from .validation import strict_converter
 
 if TYPE_CHECKING:
@@ -133,6 +133,4 @@ def _members(cls: Any) -> list[tuple[str, str, bool]]:
 
 
 def _aware(text: str, _: object) -> datetime:
-    when = datetime.fromisoformat(text)
-    require_aware(when)
-    return when
+    return utc(datetime.fromisoformat(text))

@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
-from .._decisions.allowance import Allowance, Grant
+from ..allowance import Allowance, Grant
 from .protocol import Store, new_token
 from .records import DEADLINE, Record
 
 PREFIX = "allowance/"
-
-
-class AllowanceLedger(Protocol):
-    """Counts the starts of each item's code. Implement it to keep the count elsewhere."""
-
-    def consume(self, key: str, *, attempt_id: str, limit: int) -> Grant:
-        """Durably charge one attempt, unless the limit is reached or the id was charged before."""
-
-    def used(self, key: str) -> int:
-        """How many attempts have been charged."""
 
 
 class StoredLedger:

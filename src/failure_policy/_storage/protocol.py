@@ -1,9 +1,8 @@
-"""What a store must do, and what the shipped ones do besides."""
+"""What a store must do."""
 
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 SERVER_SECONDS = 2  # for one request to a server
@@ -27,31 +26,12 @@ class Store(Protocol):
         """
 
 
-class ShippedStore(ABC):
-    """What :func:`open_store` returns: a :class:`Store` that an operator can also maintain."""
+class Maintainable(Store, Protocol):
+    """A store that can also list and delete its keys."""
 
-    @abstractmethod
-    def load(self, key: str) -> tuple[bytes, str] | None: ...
+    def keys(self, prefix: str = "") -> list[str]: ...
 
-    def swap(self, key: str, token: str | None, data: bytes) -> bool:
-        return self._replace(key, token, data)
-
-    @abstractmethod
-    def keys(self, prefix: str = "") -> list[str]:
-        """The keys that start with a prefix, sorted."""
-
-    def purge(self) -> int:
-        """Delete settled subjects and cleared blockers, and return how many subjects there were."""
-        from .purge import purge  # which itself uses a store
-
-        return purge(self)
-
-    def close(self) -> None:  # noqa: B027 (some stores hold nothing open)
-        """Release any connection. The store opens a new one if it is used again."""
-
-    @abstractmethod
-    def _replace(self, key: str, token: str | None, data: bytes | None) -> bool:
-        """Swap; None for the data deletes the key."""
+    def _replace(self, key: str, token: Any, data: bytes | None) -> bool: ...
 
 
 def new_token() -> str:

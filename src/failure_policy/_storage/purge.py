@@ -13,7 +13,7 @@ from attrs import frozen
 from .._model.errors import RecordError
 from .clock import utc_now
 from .codec import FORMAT
-from .protocol import ShippedStore, Store
+from .protocol import Maintainable, Store
 from .records import DEADLINE, Record, clock_of
 
 
@@ -35,7 +35,7 @@ def reserve_occurrences(store: Store, highest: int, deadline: float = DEADLINE) 
     occurrences(store, deadline).change(lambda old: Occurrences(max(old.highest, highest)))
 
 
-def purge(store: ShippedStore, older_than: timedelta | None = None) -> int:
+def purge(store: Maintainable, older_than: timedelta | None = None) -> int:
     """Delete what has settled or cleared. Returns the number of tombstones."""
     now = clock_of(store, utc_now)()
     before = now - older_than if older_than else datetime.max.replace(tzinfo=timezone.utc)
@@ -49,7 +49,7 @@ def purge(store: ShippedStore, older_than: timedelta | None = None) -> int:
 
 
 def _ended(
-    store: ShippedStore, prefix: str, type_: str, member: str, before: datetime
+    store: Maintainable, prefix: str, type_: str, member: str, before: datetime
 ) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """The records of a type whose `member` is an earlier time. Damaged ones are left alone."""
     for key in store.keys(prefix):

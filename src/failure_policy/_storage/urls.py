@@ -6,7 +6,7 @@ import os
 import re
 from urllib.parse import unquote
 
-from .protocol import ShippedStore
+from .shipped import ShippedStore
 
 _FORMS = (
     "memory://, sqlite:///RELATIVE/FILE, sqlite:////ABSOLUTE/FILE, file://FOLDER, redis://HOST, "

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from .._storage.ledger import AllowanceLedger
 from .._storage.protocol import Store, new_token
+from ..allowance import AllowanceLedger
 
 T = TypeVar("T")
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..._model.errors import RecordError, StoreError
-from ..protocol import ShippedStore, key_bytes, new_token
+from ..protocol import key_bytes, new_token
+from ..shipped import ShippedStore
 from . import LOCK_SECONDS
 
 _KEY = rb'"key":\s*("(?:[^"\\]|\\.)*")'

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 
-from ..protocol import ShippedStore, new_token
+from ..protocol import new_token
+from ..shipped import ShippedStore
 
 
 class MemoryStore(ShippedStore):

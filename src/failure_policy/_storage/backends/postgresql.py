@@ -15,7 +15,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import UndefinedTable
 
 from ..._model.errors import StoreError
-from ..protocol import SERVER_SECONDS, ShippedStore, key_bytes, key_text, new_token
+from ..protocol import SERVER_SECONDS, key_bytes, key_text, new_token
+from ..shipped import ShippedStore
 from .connection import Connection
 
 # A request is one message, which the server runs as one transaction, and these settings end with

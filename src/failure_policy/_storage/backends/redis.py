@@ -10,7 +10,8 @@ from typing import Any
 import redis
 
 from ..._model.errors import StoreError
-from ..protocol import ShippedStore, key_bytes, key_text, new_token
+from ..protocol import key_bytes, key_text, new_token
+from ..shipped import ShippedStore
 from .redis_clients import RedisAddress, disconnect
 
 _SWAP = """

@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ..._model.errors import StoreError
-from ..protocol import ShippedStore, key_bytes, key_text, new_token
+from ..protocol import key_bytes, key_text, new_token
+from ..shipped import ShippedStore
 from . import LOCK_SECONDS
 from .connection import Connection
 

@@ -18,15 +18,16 @@ Only a policy with `probes` has the last four rows.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from attrs import evolve, field, frozen
 
-from .._model.kinds import Kind
-from .._model.policy import Policy, stored_kind
-from .._model.values import Failure, require_aware, strings
-from .attempts import BUG
+from ._decisions.exits import stamp
+from ._model.kinds import Kind
+from ._model.policy import Policy, stored_kind
+from ._model.redaction import printable
+from ._model.values import Failure, plain, strings, utc
 
 
 @frozen
@@ -67,6 +68,18 @@ def all_down(providers: Collection[str], outages: Container[str]) -> bool:
     return bool(providers) and all(provider in outages for provider in providers)
 
 
+def all_down_line(policy: Policy, providers: Sequence[str], outages: Mapping[str, Outage]) -> str:
+    """If every provider is down, name each cause in the words that driving workers match."""
+    if not all_down(providers, outages):
+        return ""
+    causes = []
+    for provider in providers:
+        outage = outages[provider]
+        resets = f", resets {stamp(outage.resets_at)}" if outage.resets_at else ""
+        causes.append(f"{provider}: {stored_kind(policy, outage.kind).phrase}{resets}")
+    return printable(f"aborted: every provider is down ({'; '.join(causes)})")
+
+
 @frozen(kw_only=True)
 class Health:
     _stored = "generation streak streak_is_named outage"
@@ -92,6 +105,7 @@ class Breaker:
 
     def admit(self, provider: str, now: datetime) -> tuple[Breaker, Permit | None]:
         """Ask to make an attempt. The permit is None while the provider is down."""
+        provider, now = plain(provider), utc(now)
         health = self._health.get(provider, _FRESH)
         if health.outage is None:
             return self, Permit(provider, health.generation)
@@ -103,11 +117,9 @@ class Breaker:
 
     def record(self, permit: Permit | None, failure: Failure | None, now: datetime) -> Breaker:
         """Report an attempt; ``failure`` is None on success. No permit means no change."""
-        if permit is None or (
-            failure and (failure.kind == "malformed_call" or failure.rule == BUG)
-        ):
+        if permit is None or (failure and (failure.kind == "malformed_call" or failure.is_bug)):
             return self
-        health = self._health.get(permit.provider, _FRESH)
+        health, now = self._health.get(permit.provider, _FRESH), utc(now)
         if health.outage is None:
             changed = self._while_up(health, permit, failure, now)
         elif self.policy.probes:
@@ -120,6 +132,11 @@ class Breaker:
         """Why a provider is down, or None while it is up."""
         return self._health.get(provider, _FRESH).outage
 
+    def failure(self, provider: str) -> Failure | None:
+        """What to report for a step that a down provider turned away. None while it is up."""
+        outage = self.status(provider)
+        return turned_away(self.policy, outage) if outage else None
+
     @property
     def outages(self) -> dict[str, Outage]:
         """Every provider that is down."""
@@ -129,6 +146,7 @@ class Breaker:
         """Whether none of these providers would get a permit. An empty list is a ValueError."""
         if not (providers := strings(providers)):
             raise ValueError("name at least one provider")
+        now = utc(now)
         closed = [name for name, outage in self.outages.items() if not self._probe_due(outage, now)]
         return all_down(providers, closed)
 
@@ -145,7 +163,6 @@ class Breaker:
             return evolve(health, streak=0) if health.streak else health
         if permit.generation != health.generation:
             return health
-        require_aware(now)
         named = failure.kind.provider_down
         streak = 1 + (health.streak if health.streak_is_named == named else 0)
         return Health(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Protocol
 
 from attrs import field, frozen
 
@@ -53,3 +54,13 @@ class Allowance:
             return self, Grant(granted=False, used=self.used, limit=limit)
         charged = Allowance({**self._charges, attempt_id: call_id})
         return charged, Grant(granted=True, used=charged.used, limit=limit)
+
+
+class AllowanceLedger(Protocol):
+    """Counts the starts of each item's code. Implement it to keep the count elsewhere."""
+
+    def consume(self, key: str, *, attempt_id: str, limit: int) -> Grant:
+        """Durably charge one attempt, unless the limit is reached or the id was charged before."""
+
+    def used(self, key: str) -> int:
+        """How many attempts have been charged."""

@@ -7,10 +7,10 @@ from datetime import datetime
 
 from attrs import evolve, field, frozen
 
-from .._model.policy import GUARDIAN, Policy
-from .._model.values import Failure, require_aware
-from .attempts import Action
-from .reports import Report, Site, draft_report, identity_of, place_of
+from ._decisions.attempts import Action
+from ._decisions.reports import Report, Site, draft_report, identity_of, place_of
+from ._model.policy import GUARDIAN, Policy
+from ._model.values import Failure, utc
 
 
 @frozen
@@ -42,7 +42,7 @@ class Blockers:
         policy: Policy = GUARDIAN,
     ) -> Blockers:
         """A step has stopped for good in this cycle. Queue a report, unless the blocker is open."""
-        require_aware(now)
+        now = utc(now)
         draft = draft_report(site, failure, now, secrets=secrets, policy=policy)
         if draft.id in self.open:
             return self
