@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import quote
 
 from .secret_shapes import Span, find_secrets
+from .secret_variables import secrets_of_variable
 from .values import strings
 
 _MARK = "[redacted]"
@@ -32,6 +33,16 @@ def secret_values(secrets: Iterable[str]) -> tuple[str, ...]:
     return tuple(
         filter(None, strings(secrets.values() if isinstance(secrets, Mapping) else secrets))
     )
+
+
+def secrets_in(environ: Mapping[str, str]) -> tuple[str, ...]:
+    """The values that an environment holds under a secret's name, and the passwords in its URLs.
+
+    A short or ordinary value, such as a plain word or a path, is left out: it is also a part of
+    ordinary errors and names.
+    """
+    found = (secret for variable in environ.items() for secret in secrets_of_variable(*variable))
+    return tuple(dict.fromkeys(found))
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:

@@ -137,7 +137,7 @@ def _is_secret(name: re.Match[str], found: re.Match[str]) -> bool:
     if name["sure"] and name["assigned"]:  # PASSWORD_PROD, but also PASSWORD_FIELD
         return not re.fullmatch(_WORDS, value)
     is_labelled = re.search(r"(?i)bearer|[:=]", name[0]) and not name["suffix"]
-    return _looks_random(value) or bool(is_labelled and len(value) >= 16 and "-" in value)
+    return looks_random(value) or bool(is_labelled and len(value) >= 16 and "-" in value)
 
 
 def _stands_as_a_value(name: re.Match[str], word: re.Match[str]) -> bool:
@@ -148,6 +148,6 @@ def _stands_as_a_value(name: re.Match[str], word: re.Match[str]) -> bool:
     return bool(introduced and alone and not re.fullmatch(r"[A-Z_]+\W*|\d{3}", word[0]))
 
 
-def _looks_random(value: str) -> bool:
+def looks_random(value: str) -> bool:
     runs = re.findall(r"[A-Za-z0-9+/]{8,}", value)
     return len(value) >= 12 and not all(re.fullmatch(_WORDS + r"\d{0,3}", run) for run in runs)
