@@ -50,6 +50,21 @@ def test_the_environment_folder_and_input_reach_the_command(tmp_path):
     assert run.answer == f"x \n{tmp_path.resolve()}\né"
 
 
+def test_an_items_own_code_sees_no_key_unless_it_is_given_one(monkeypatch):
+    monkeypatch.setenv("WALLET", "k")
+    assert sh('[ "$WALLET" ]').exit_code == 0
+    assert sh('[ "$WALLET" ]', trusted=False).exit_code == 1
+    assert sh('[ "$PATH" = "$0" ]', os.environ["PATH"], trusted=False).exit_code == 0
+    assert sh('[ "$WALLET" ]', trusted=False, env=os.environ).exit_code == 0
+
+
+def test_a_result_says_how_it_was_read():
+    assert sh("true").tool == "command"
+    assert sh("true", tool="claude").tool == "claude"
+    assert sh("true").trusted
+    assert not sh("true", trusted=False).trusted
+
+
 def test_the_policy_and_zone_are_used():
     policy = fp.REVIEW.extend(rules=[fp.Rule("ours", "overloaded", "all the elves are busy")])
     assert sh("echo all the elves are busy >&2; exit 1", policy=policy).failure.rule == "ours"
@@ -176,6 +191,7 @@ def test_other_reasons_for_not_starting_are_not_a_missing_program(tmp_path, monk
         raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
 
     assert cause(cwd=tmp_path / "gone") == "malformed_call"
+    assert cause("a\0b") == "malformed_call"
     assert cause("x" * 3_000_000) == "request_too_large"
     monkeypatch.setattr(subprocess, "Popen", no_more_processes)
     assert cause() == "resource_exhausted"
@@ -260,7 +276,7 @@ def test_untrusted_code_cannot_blame_the_caller():
         ({"format": "json"}, "format"),
         ({"timeout": 0}, "above 0"),
         ({"timeout": float("nan")}, "above 0"),
-        ({"argv": ["touch", "ran", "\0"]}, "null"),
+        ({"argv": ["touch", "ran", "--json"], "tool": "codex", "format": "text"}, "flags"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(tmp_path, mistake, complaint):

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest import mock
 
 import pytest
 from processes import FOREVER, Lifeline, posix
@@ -175,6 +177,21 @@ def test_the_commands_id_cannot_be_reused_before_its_group_is_signalled(monkeypa
     assert len(signalled) == 2
     with pytest.raises(ChildProcessError):  # and no zombie is left
         os.waitpid(signalled[0], os.WNOHANG)
+
+
+@pytest.mark.parametrize(
+    "pid", [mock.MagicMock(), True, -1, 0, 1, os.getpid(), os.getppid()], ids=range(7)
+)
+def test_an_id_that_a_mock_made_up_is_never_signalled(monkeypatch, pid):
+    sent = []
+    monkeypatch.setattr(os, "killpg", lambda *call: sent.append(call))
+    monkeypatch.setattr(os, "kill", lambda *call: sent.append(call))
+    with open(os.devnull, "rb") as stdout, open(os.devnull, "rb") as stderr:
+        child = mock.MagicMock(pid=pid, stdout=stdout, stderr=stderr, returncode=0)
+        monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: child)
+        with suppress(fp.Misuse):
+            fp.run_process(["true"], timeout=5)
+    assert sent == []
 
 
 @drivers

@@ -85,6 +85,7 @@ _KINDS = (
     ),
 )
 _ROWS = [(kind, frozenset(names.split())) for kind, names in _KINDS]
+_ERROR_FILENAME_EXCED_RANGE = 206
 _STARTS_A_PROGRAM = {"_execute_child", "create_subprocess_exec", "_execvpe"}
 
 
@@ -127,7 +128,14 @@ def describe(error: BaseException, kind: str | None = None) -> Evidence:
     return Evidence(is_error=True, codes=[code], message=message, hint=kind)
 
 
+def is_too_long_for_windows(error: BaseException) -> bool:
+    """Windows reports a command line that is too long as a file that was not found."""
+    return bool(attribute(error, "winerror") == _ERROR_FILENAME_EXCED_RANGE)
+
+
 def _errno_name(error: BaseException) -> str:
+    if is_too_long_for_windows(error):
+        return "E2BIG"
     # Other modules, such as ssl, put numbers of their own in `errno`.
     number = attribute(error, "errno") if package_of(type(error)) == "builtins" else None
     return errno.errorcode.get(number, "") if isinstance(number, int) else ""

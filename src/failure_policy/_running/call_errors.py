@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from .._model.policy import Policy
 from .._model.values import Evidence, Failure
+from .._readers.exception_classes import is_too_long_for_windows
 
 COULD_NOT_START = "could-not-start"
 STREAM_FAILED = "stream-failed"
@@ -35,8 +36,10 @@ def could_not_start(error: OSError, program: str, cwd: str | None, policy: Polic
     culprit, missing = program, ""
     if is_exhaustion(error):
         kind = "resource_exhausted"
-    elif error.errno == errno.E2BIG:
+    elif error.errno == errno.E2BIG or is_too_long_for_windows(error):
         kind = "request_too_large"
+    elif error.errno == errno.EILSEQ:
+        kind = "malformed_call"
     elif cwd is not None and (error.filename == cwd or not os.path.isdir(cwd)):
         kind, culprit = "malformed_call", f"{program}: working directory {cwd}"
     else:
@@ -56,7 +59,7 @@ def stream_failed(error: OSError | MemoryError, what: str, policy: Policy) -> Fa
         error = OSError(errno.ENOMEM, "out of memory")
     kind = "resource_exhausted" if is_exhaustion(error) else "invalid_configuration"
     detail = f"could not {what}: {error.strerror}"
-    return Failure(policy.kind(kind), rule=STREAM_FAILED, detail=detail, refused=False)
+    return Failure(policy.kind(kind), rule=STREAM_FAILED, detail=detail)
 
 
 def blame_wrong_path(
@@ -73,9 +76,7 @@ def blame_wrong_path(
         if re.search(_NO_FILE, line, re.IGNORECASE) and any(
             _says_missing(line, path, cwd) for path in paths
         ):
-            return Failure(
-                policy.kind("malformed_call"), rule="wrong-path", detail=line, refused=False
-            )
+            return Failure(policy.kind("malformed_call"), rule="wrong-path", detail=line)
     return failure
 
 

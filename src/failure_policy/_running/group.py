@@ -16,6 +16,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import IO, Any, Literal
 
+from .._model.errors import Misuse
 from .stdin import Input
 
 StreamName = Literal["stdout", "stderr"]
@@ -63,6 +64,9 @@ class ProcessGroup:
                 start_new_session=True,
                 **options,
             )
+            # A mock counts as the id 1, and a signal to that group goes to every process.
+            if type(process.pid) is not int or process.pid <= 1:
+                raise Misuse("subprocess.Popen started no process; test with testing.fake_cli")
             for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
                 readable = _as_socket(pipe) if _WINDOWS else pipe
                 self._pipes.register(readable, selectors.EVENT_READ, name)
@@ -166,12 +170,25 @@ class ProcessGroup:
                 self._process.wait(_GRACE_SECONDS)
 
     def _signal(self, name: str) -> None:
+        if not _is_our_child(self._process):
+            return
         with suppress(OSError):
             if sys.platform != "win32":
                 os.killpg(self._process.pid, getattr(signal, name))
             elif not self.has_exited():
                 tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
                 subprocess.run(tree, capture_output=True, check=False)
+
+
+def _is_our_child(process: subprocess.Popen[bytes]) -> bool:
+    """Whether its id names a child of this process, and not one that a test made up."""
+    if not hasattr(os, "waitid"):
+        return type(process).__module__ == "subprocess"
+    try:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _in_background(call: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -19,12 +19,13 @@ from .._classify.watch import Watch
 from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Evidence, Failure
-from .._readers.process import find_reader, read_answer, read_process
+from .._readers.command_lines import tool_and_format
+from .._readers.process import read_answer, read_process
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
 from .calls import require_sync
 from .group import Output, ProcessGroup, StreamName
-from .programs import resolve
+from .programs import harmless_environment, resolve
 from .stdin import Input
 
 PathLike = str | os.PathLike[str]
@@ -42,6 +43,8 @@ class ProcessResult:
         empty after a failure.
     :param exit_code: As ``subprocess`` gives it. None if the command could not start, or was
         ended before it exited by itself.
+    :param tool: The agent CLI that it was read as, or ``"command"`` for any other program.
+    :param trusted: False if it ran an item's own code.
     :param duration: How long the run took, in seconds.
     :param stdout: All that the command printed there. Empty if it was not trusted.
     :param stderr: Likewise.
@@ -50,6 +53,8 @@ class ProcessResult:
     failure: Failure | None
     answer: str = field(default="", repr=False)
     exit_code: int | None = None
+    tool: str = "command"
+    trusted: bool = True
     duration: float = 0.0
     stdout: bytes = field(default=b"", repr=False)
     stderr: bytes = field(default=b"", repr=False)
@@ -58,8 +63,8 @@ class ProcessResult:
 def run_process(
     argv: Sequence[PathLike],
     *,
-    tool: str = "command",
-    format: str = "text",
+    tool: str | None = None,
+    format: str | None = None,
     timeout: float | timedelta | None = None,
     input: str | bytes | None = None,
     env: Mapping[str, str] | None = None,
@@ -75,19 +80,21 @@ def run_process(
     A program that cannot start is a failure in the result, not an exception.
 
     :param argv: The program and its arguments. No shell reads them.
-    :param tool: The agent CLI that this is, or ``"command"`` for any other program.
-    :param format: The output format that ``argv`` asks the tool for.
+    :param tool: The agent CLI that this is, or ``"command"`` for any other program. By default
+        the program's name decides. State it for a wrapper.
+    :param format: The tool's output format. By default its flags in ``argv`` decide.
     :param timeout: The most that it may run, in seconds or as a timedelta.
     :param input: Its stdin. Text is sent as UTF-8. By default it gets none.
     :param env: Its whole environment, in place of this process's.
     :param cwd: The folder to run it in.
-    :param trusted: Pass False if it runs an item's own code. No output is then read or kept.
+    :param trusted: Pass False if it runs an item's own code. No output is then read or kept,
+        and without ``env`` it gets only a few harmless variables, such as ``PATH``.
     :param policy: The source of your own kinds and wordings.
     :param zone: The zone of reset times that are printed without one.
     :param on_output: Called in this thread with ``"stdout"`` or ``"stderr"`` and each chunk of
         bytes as it arrives. If it raises, the command is ended and the exception passes on.
-    :raises ValueError: For an unknown tool or format, an empty ``argv``, or a timeout that is
-        not above 0. Nothing has run.
+    :raises ValueError: For an unknown tool or format, a format that the flags contradict, an
+        empty ``argv``, or a timeout that is not above 0. Nothing has run.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
     return _with_answer(Run(call).finish(on_output), call)
@@ -96,8 +103,8 @@ def run_process(
 async def run_process_async(
     argv: Sequence[PathLike],
     *,
-    tool: str = "command",
-    format: str = "text",
+    tool: str | None = None,
+    format: str | None = None,
     timeout: float | timedelta | None = None,
     input: str | bytes | None = None,
     env: Mapping[str, str] | None = None,
@@ -143,11 +150,11 @@ def _seconds(timeout: float | timedelta | None) -> float:
     return seconds
 
 
-@frozen(repr=False)
+@frozen(repr=False, init=False)
 class Call:
     """A command, and how to run and read it. The fields are the parameters of `run_process`."""
 
-    arguments: list[str] = field(converter=_arguments)
+    arguments: list[str]
     tool: str
     format: str
     timeout: float = field(converter=_seconds)
@@ -158,8 +165,26 @@ class Call:
     policy: Policy
     zone: tzinfo | None
 
-    def __attrs_post_init__(self) -> None:
-        find_reader(self.tool, self.format)  # refuse a wrong name before anything runs
+    def __init__(
+        self,
+        argv: Sequence[PathLike],
+        tool: str | None,
+        format: str | None,
+        timeout: float | timedelta | None,
+        stdin: Input | None,
+        env: Mapping[str, str] | None,
+        cwd: PathLike | None,
+        trusted: bool,
+        policy: Policy,
+        zone: tzinfo | None,
+    ) -> None:
+        arguments = _arguments(argv)
+        tool, format = tool_and_format(arguments, tool, format)
+        if env is None and not trusted:
+            env = harmless_environment()
+        self.__attrs_init__(
+            arguments, tool, format, timeout, stdin, env, cwd, trusted, policy, zone
+        )
         if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise Misuse("SIGCHLD is ignored, so every command would seem to exit 0")
 
@@ -251,6 +276,8 @@ class Run:
         return ProcessResult(
             failure=self.failure or self._classify(stdout, stderr),
             exit_code=self.exit_code,
+            tool=self.call.tool,
+            trusted=self.call.trusted,
             duration=self._elapsed(),
             stdout=stdout,
             stderr=stderr,

@@ -1,7 +1,8 @@
-"""Find the program that a command names."""
+"""Find the program that a command names, and choose its environment."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
@@ -11,11 +12,24 @@ from collections.abc import Mapping
 _WINDOWS = sys.platform == "win32"
 _SPECIAL_TO_CMD = r'["%!&|<>^\r\n]'
 
+# What a program needs to start and to find its container engine. None of them holds a secret.
+_HARMLESS = """
+    PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TERM TMPDIR XDG_RUNTIME_DIR DOCKER_HOST
+    DOCKER_CONTEXT SYSTEMROOT COMSPEC PATHEXT TEMP TMP USERPROFILE
+""".split()
+
+
+def harmless_environment() -> dict[str, str]:
+    """The environment of an item's own code, which must not see this process's keys."""
+    return {name: os.environ[name] for name in _HARMLESS if name in os.environ}
+
 
 def resolve(
     arguments: list[str], env: Mapping[str, str] | None, cwd: str | None
 ) -> tuple[list[str], str | None]:
     """The arguments and the executable to give Popen, which finds no `.cmd` shim by itself."""
+    if any("\0" in argument for argument in arguments):  # a diff in a prompt may hold one
+        raise OSError(errno.EILSEQ, "an argument holds a NUL character; send the text as input")
     name, *rest = arguments
     if cwd and os.path.dirname(name):
         name = os.path.join(cwd, name)
