@@ -109,6 +109,14 @@ class Command:
         complain(line)
 
 
+def replace_contents(path: str, data: bytes) -> None:
+    """Write a file as an attempt's output is saved."""
+    _check_writable(Path(path))
+    with _open(path) as file:
+        _empty({path: file})
+        file.write(data)
+
+
 def _check_writable(path: Path) -> None:
     """Refuse a path that could not be written, without creating or changing anything."""
     if path.is_dir():

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import time
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from .._decisions.attempts import Action
-from .._decisions.exits import ExitStatus, status_of
+from .._decisions.exits import ExitStatus, retry_stamp, status_of
+from .._model.markup import json_line
 from .._running.events import Events
 from .._running.flows import run_flow
 from .._running.loop import Driver
@@ -17,7 +19,15 @@ from .._storage.breaker import StoredBreaker
 from .._storage.clock import utc_now
 from ..breaker import all_down_line
 from . import options as shared
-from .printing import NEXT
+from .command import replace_contents
+from .printing import NEXT, facts
+
+_ENDINGS = {
+    ExitStatus.OK: "done",
+    ExitStatus.ALL_DOWN: "aborted",
+    ExitStatus.BLOCKED: "blocked",
+    ExitStatus.PENDING: "pending",
+}
 
 
 def add_verbs(verbs: Any) -> None:
@@ -30,6 +40,9 @@ def add_verbs(verbs: Any) -> None:
     parser.add_argument(
         "--provider", help="its name in the breaker and the last line; default the tool"
     )
+    parser.add_argument(
+        "--result", metavar="FILE", help="write the ending there as JSON, with when to come back"
+    )
     shared.add_store(parser)
 
 
@@ -40,11 +53,16 @@ def run(options: Namespace) -> int:
     Exits 0 on success, 3 if the provider is down, 4 for any other failure, and 75 if a plain
     command exits 75. The cause is the last line of stderr. Only --policy fleet uses a store.
     """
+    if options.result is not None and not Path(options.result).is_fifo():
+        # A run that is cut short must not leave an earlier run's ending to be read as its own.
+        replace_contents(options.result, b"")
     if not options.command:
         raise ValueError("give the command to run after --")
     policy = shared.policy_of(options)
     command = shared.command_of(options, policy, stdin="-", pass_on=True)
-    breaker = StoredBreaker(shared.store_of(options), policy) if policy.probes else None
+    # An item's own code says nothing about a provider, and must not be able to stage an outage.
+    in_fleet = policy.probes and not options.untrusted
+    breaker = StoredBreaker(shared.store_of(options), policy) if in_fleet else None
 
     provider = options.provider or options.tool
     driver = Driver(policy, utc_now, Events("run", None))
@@ -67,6 +85,20 @@ def run(options: Namespace) -> int:
         line = f"blocked: {failure.kind}. {advice}"
         if down := all_down_line(policy, [provider], providers.outages()):
             status, line = ExitStatus.ALL_DOWN, f"{down} [{failure.kind}]"
+    if options.result:
+        ending = {
+            "ending": _ENDINGS[status],
+            "exit_status": int(status),
+            "provider": provider,
+            **facts(failure),
+            "retry_at": retry_stamp(providers.retry_at(journal.worth_trying_later())),
+        }
+        try:
+            replace_contents(options.result, f"{json_line(ending)}\n".encode())
+        except (OSError, ValueError) as error:  # it spoils a success; a failure says more
+            command.say(f"could not write the result: {error}")
+            if not status:
+                return ExitStatus.BLOCKED
     if status:
         command.say(line)
     return status

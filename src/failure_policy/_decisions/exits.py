@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from enum import IntEnum
 
 from .attempts import Action
@@ -37,3 +37,10 @@ def status_of(action: Action) -> ExitStatus:
 
 def stamp(when: datetime) -> str:
     return f"{when.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def retry_stamp(when: datetime | None) -> str | None:
+    """A time to come back at. It is rounded up, so that nobody comes back too early."""
+    if when and when.microsecond and when.year < datetime.max.year:
+        when += timedelta(seconds=1)
+    return stamp(when) if when else None

@@ -42,6 +42,7 @@ class MemoryJournal:
         self._tries = dict.fromkeys(preferred, _UNTRIED)
         self._one_attempt = one_attempt
         self._failure: Failure | None = None
+        self._failures: dict[str, Failure] = {}  # the last on each provider
 
     def where(self) -> dict[str, str]:
         return {}
@@ -91,12 +92,18 @@ class MemoryJournal:
                         self._providers.lost_an_item(name)
         if not failure:
             return answer
-        self._failure = failure
+        self._failure = self._failures[run.provider] = failure
         if is_items_own(failure.kind) or not self._policy.failover:
             self._tries = {run.provider: tries}
         if answer.action is Action.STOP and self._has_attempts_left():
             return Answer(Action.RETRY, failure)
         return answer
+
+    def worth_trying_later(self) -> dict[str, Failure | None]:
+        """The providers that might take the item another time, each with how it last failed."""
+        if self._failure is None or is_items_own(self._failure.kind):
+            return {}
+        return {name: self._failures.get(name) for name in self._tries}
 
     def _has_attempts_left(self) -> bool:
         return any(tries.next is Action.RETRY for tries in self._tries.values())

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Protocol, TypeVar
 
 from attrs import define
@@ -24,6 +24,7 @@ T = TypeVar("T")
 _CROWDED = ("rate_limited", "overloaded")
 # Two items take at most four calls, and one item's bad luck moves nothing.
 _ITEMS_LOST_BEFORE_DEMOTION = 2
+_ANY_TIME = datetime.min.replace(tzinfo=timezone.utc)
 
 
 class SharedBreaker(Protocol):
@@ -124,6 +125,24 @@ class Providers:
             provider.not_before = max(not_before, provider.not_before or not_before)
         if self._waiting:
             self._wake()
+
+    def retry_at(self, failures: Mapping[str, Failure | None]) -> datetime | None:
+        """When the first of these providers is worth trying again, given how each last failed.
+
+        None if no such time is known, or if one of them is as likely to work now as later.
+        """
+        outages = self.outages()
+        times = (self._due(failure, outages.get(name)) for name, failure in failures.items())
+        earliest = min(filter(None, times), default=_ANY_TIME)
+        return None if earliest is _ANY_TIME else earliest
+
+    def _due(self, failure: Failure | None, outage: Outage | None) -> datetime | None:
+        """When one provider is worth trying again. None if waiting is not known to help."""
+        if outage:
+            return outage.until if self._shared else outage.resets_at
+        if failure and (failure.resets_at or failure.kind.names_cause):
+            return failure.resets_at
+        return _ANY_TIME
 
     def lost_an_item(self, name: str) -> None:
         provider = self.by_name[name]
