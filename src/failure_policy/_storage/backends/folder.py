@@ -54,7 +54,9 @@ class FolderStore(ShippedStore):
         try:
             _make_folder(self._folder)
             # A new lock each time, so that none is shared between threads or across a fork.
-            with FileLock(self._folder / ".lock").acquire(LOCK_SECONDS, poll_interval=0.01):
+            # Its file is never deleted, or two writers could each lock one of that name.
+            lock = FileLock(self._folder / ".lock", preserve_lock_file=True)
+            with lock.acquire(LOCK_SECONDS, poll_interval=0.01):
                 if (self.load(key) or (b"", None))[1] != token:
                     return False
                 if data is None:

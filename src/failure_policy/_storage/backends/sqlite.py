@@ -15,6 +15,7 @@ from ..protocol import key_bytes, key_text, new_token
 from ..shipped import ShippedStore
 from . import LOCK_SECONDS
 from .connection import Connection
+from .sqlite_accounts import may_only_read, read_only, share_log
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ _SET_UP = (
 class SqliteStore(ShippedStore):
     def __init__(self, path: str) -> None:
         self._path = os.path.abspath(path)
-        self._connection = Connection(partial(_Database, self._path))
+        self._connection = Connection(partial(_connect, self._path))
 
     def load(self, key: str) -> tuple[bytes, str] | None:
         # A repair by hand may have left text in the data column.
@@ -97,37 +98,68 @@ class SqliteStore(ShippedStore):
             raise StoreError(str(error)) from None
         return False
 
-    def _run(self, request: Callable[[_Database], T]) -> T:
+    def _run(self, request: Callable[[_Database | _ReadOnlyDatabase], T]) -> T:
         try:
             with self._connection as database:
                 return _when_unlocked(partial(request, database))
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise StoreError(f"{self._path!r}: {error}") from None
+
+
+def _connect(path: str) -> _Database | _ReadOnlyDatabase:
+    return _ReadOnlyDatabase(path) if may_only_read(path) else _Database(path)
 
 
 class _Database:
     """A connection that changes nothing in the file until its first write."""
 
     def __init__(self, path: str) -> None:
+        self._path = path
         self._sqlite = sqlite3.connect(
             path, timeout=0, isolation_level=None, check_same_thread=False
         )
         self._has_table = self._is_set_up = False
 
     def read(self, query: str, values: tuple[object, ...]) -> list[Any]:
-        # The error "no such table" proves nothing: a locked file can cause it too.
-        self._has_table = self._has_table or bool(self._sqlite.execute(_FIND_TABLE).fetchall())
+        if not self._has_table:
+            self._has_table = _has_table(self._sqlite)
+            share_log(self._path)
         return self._sqlite.execute(query, values).fetchall() if self._has_table else []
 
     def write(self, query: str, values: tuple[object, ...]) -> int:
         if not self._is_set_up:
             for statement in _SET_UP:
                 self._sqlite.execute(statement)
+            share_log(self._path)
             self._is_set_up = True
         return self._sqlite.execute(query, values).rowcount
 
     def close(self) -> None:
         self._sqlite.close()
+
+
+class _ReadOnlyDatabase:
+    """For an account that may not write, such as a monitor's. It holds nothing between reads."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def read(self, query: str, values: tuple[object, ...]) -> list[Any]:
+        def rows(connection: sqlite3.Connection) -> list[Any]:
+            return connection.execute(query, values).fetchall() if _has_table(connection) else []
+
+        return read_only(self._path, rows)
+
+    def write(self, query: str, values: tuple[object, ...]) -> int:
+        raise PermissionError("this account may not write both the file and its folder")
+
+    def close(self) -> None:
+        pass
+
+
+def _has_table(connection: sqlite3.Connection) -> bool:
+    # The error "no such table" proves nothing: a locked file can cause it too.
+    return bool(connection.execute(_FIND_TABLE).fetchall())
 
 
 def _when_unlocked(request: Callable[[], T]) -> T:
