@@ -53,7 +53,7 @@ def sqlite_store(tmp_path, monkeypatch):
 
 
 def test_find_correct_delete_and_restore_with_sqlite3(sqlite_store):
-    repair, restore, _ = manual("With sqlite3")
+    repair, restore = manual("With sqlite3")
     before, _ = sqlite_store.load("subject/b")
     assert_repairs(sqlite_store, lambda: in_sqlite3(repair))
     in_sqlite3(restore)
@@ -61,7 +61,7 @@ def test_find_correct_delete_and_restore_with_sqlite3(sqlite_store):
 
 
 def test_the_table_itself_can_be_repaired_too(sqlite_store):
-    in_sqlite3(manual("With sqlite3")[2])
+    in_sqlite3("DELETE FROM failure_policy WHERE key = CAST('subject/damaged' AS BLOB);")
     assert sqlite_store.keys("subject/") == ["subject/b"]
     in_sqlite3("UPDATE failure_policy SET data = 'text'")
     assert sqlite_store.load("subject/b")[0] == b"text"

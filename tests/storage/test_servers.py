@@ -1,14 +1,19 @@
 """Redis and PostgreSQL as people run them."""
 
+import json
+import re
 import socket
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 
 import psycopg
 import pytest
+import redis as redis_py
 import servers
 from servers import PASSWORD, wait_until
+from support import ROOT
 
 import failure_policy as fp
 from failure_policy.testing import check_ledger, check_store
@@ -141,8 +146,6 @@ def test_a_server_that_may_evict_is_refused_even_if_it_starts_to_later(own_redis
     own_redis.ask("CONFIG", "SET", "maxmemory", 0)
     with pytest.raises(fp.StoreError, match="noeviction"):
         granted(store, "d")
-    with pytest.raises(fp.StoreError, match="noeviction"):
-        fp.open_store(own_redis.url).swap("k", None, b"1")
 
 
 def test_one_evicting_node_of_a_cluster_is_refused(running):
@@ -153,14 +156,83 @@ def test_one_evicting_node_of_a_cluster_is_refused(running):
         try:
             with pytest.raises(fp.StoreError, match="noeviction"):
                 for n in range(100):
-                    store.load(str(n))
+                    granted(store, "a", f"{node.port}-{n}")
         finally:
             node.ask("CONFIG", "SET", "maxmemory-policy", "noeviction")
 
 
-def test_a_user_who_may_not_read_the_policy_can_work(own_redis):
-    own_redis.ask("ACL", "SETUSER", "worker", "on", ">pw", "~w:*", "+@all", "-@dangerous")
-    assert_works(f"redis://worker:pw@127.0.0.1:{own_redis.port}?namespace=w")
+@pytest.mark.parametrize(
+    ("setting", "value"), [("appendonly", "no"), ("maxmemory-policy", "allkeys-lru")]
+)
+def test_a_server_that_may_forget_serves_a_breaker_and_readers_only(own_redis, cli, setting, value):
+    own_redis.ask("CONFIG", "SET", setting, value)
+    store, ran = fp.open_store(own_redis.url), []
+    with pytest.raises(fp.StoreError, match=f"set {setting} to.*may_forget=true"):
+        granted(store, "a")
+    assert fp.Cycle(store, "1").work("b", ran.append) != 0
+    assert not ran
+    breaker = fp.StoredBreaker(store)
+    for _ in range(2):
+        breaker.record(breaker.admit("claude"), fp.Failure("not_authenticated"))
+    assert "claude" in cli("status", "--store", own_redis.url)[1]
+    assert cli("reset", "claude", "--store", own_redis.url)[0] == 0
+    assert store.keys() == ["breaker"]
+    assert granted(fp.open_store(f"{own_redis.url}?May_Forget=True"), "a")
+
+
+def user_with(redis, rights):
+    commands = [f"+{right}" for right in rights]
+    redis.ask("ACL", "SETUSER", "me", "reset", "on", ">pw", "~w:*", *commands)
+    return f"redis://me:pw@127.0.0.1:{redis.port}/3?namespace=w"
+
+
+def rights_in_the_manual(who):
+    row = re.search(rf"(?m)^\| {who} \|.*", (ROOT / "docs/stores.md").read_text())
+    return re.findall(r"`([A-Z]+)`", row[0])
+
+
+def test_the_rights_that_the_manual_lists_are_enough(own_redis, cli):
+    reading = rights_in_the_manual("Reads")
+    url = user_with(own_redis, reading + rights_in_the_manual("Writes"))
+    assert_works(url)
+    store = fp.open_store(url)
+    assert store._replace("k00", store.load("k00")[1], None)
+    assert granted(store, "a")
+    status, shown, _ = cli("status", "--json", "--store", user_with(own_redis, reading))
+    assert status == 0
+    assert json.loads(shown)["allowances"] == [{"allowance": "k", "used": 1}]
+
+
+def test_a_server_whose_settings_cannot_be_checked_may_forget(own_redis):
+    url = user_with(own_redis, ["@all"])
+    own_redis.ask("ACL", "SETUSER", "me", "-@dangerous")
+    with pytest.raises(fp.StoreError, match="run INFO"):
+        granted(fp.open_store(url), "a")
+    assert_works(f"{url}&may_forget=true")
+
+
+@pytest.mark.parametrize("name", ["redis", "sentinel", "cluster"])
+def test_150_threads_may_be_in_a_request_at_once(running, name, monkeypatch):
+    store = fp.open_store(running(name).fresh_url() + "&socket_timeout=60")
+    store.load("k")
+    together, parse = threading.Barrier(150, timeout=60), redis_py.Redis.parse_response
+
+    def parse_together(client, connection, command, **options):
+        if command == "HMGET":
+            together.wait()
+        return parse(client, connection, command, **options)
+
+    monkeypatch.setattr(redis_py.Redis, "parse_response", parse_together)
+    with ThreadPoolExecutor(150) as pool:
+        assert list(pool.map(store.load, "k" * 150)) == [None] * 150
+
+
+def test_every_request_outlives_a_connection_that_redis_closed(own_redis):
+    store = fp.open_store(own_redis.url)
+    assert granted(store, "a")
+    for request in (store.keys, store.now, lambda: store.load("allowance/k")):
+        assert own_redis.ask("CLIENT", "KILL", "TYPE", "normal")
+        assert request()
 
 
 def test_a_name_that_moves_to_the_new_primary_is_followed(own_redis, tmp_path):

@@ -22,19 +22,17 @@ def places(tmp_path, monkeypatch):
     [
         ("file://state", "here/state"),
         ("file://state.d", "here/state.d"),
-        ("file://var/guardian-state", "here/var/guardian-state"),
         ("file://./var/lib/state", "here/var/lib/state"),
         ("file://.cache/state", "here/.cache/state"),
         ("file://../state", "state"),
         ("file://{tmp}/a%20b/", "a b"),
-        ("file:///{tmp}/state", "state"),
         (" FILE://{tmp}/State\r\n", "State"),
         ("file://localhost{tmp}/state", "state"),
         ("file://LocalHost{tmp}/state", "state"),
         ("file://~/state", "home/state"),
         ("file:///~/state", "home/state"),
         ("file://localhost/~/state", "home/state"),
-        ("file://%7E/state", "here/~/state"),
+        ("file://./%7E/state", "here/~/state"),
         ("sqlite:///s.db", "here/s.db"),
         ("sqlite:///~s.db", "here/~s.db"),
         ("sqlite:///s%3F%23.db", "here/s?#.db"),
@@ -50,14 +48,19 @@ def test_a_path_is_read_as_meant(url, place, tmp_path):
 @pytest.mark.parametrize(
     ("url", "complaint"),
     [
+        ("file://nas/state", "'file://./nas/state'.*'file:///nas/state'"),
+        ("file://nas/", "host"),
+        ("file://nas\\state", "host"),
+        ("file:////nas/state", "'file:///nas/state'"),
         ("file://nas.example/state", "host"),
         ("file://127.0.0.1/state", "host"),
-        ("file://me@nas/state", "host"),
+        ("file://me:PLANTED@nas/state", "^(?!.*PLANTED).*host"),
         ("file://nas:445/state", "host"),
         ("file://nas{tmp}/state", "host"),
-        ("file:/{tmp}/state", "absolute path"),
+        ("file:/{tmp}/state", "absolute"),
         ("file://~no-such-user/state", "home folder"),
         ("file://$HOME/state", "variable"),
+        ("file://{tmp}/$STAGE/state", "variable"),
         ("sqlite:///${{STATE}}", "variable"),
         ("file:///C:/state", "drive"),
         ("file://state?namespace=x", "no options"),
@@ -77,11 +80,11 @@ def test_a_path_that_could_mean_two_places_is_refused(url, complaint, tmp_path):
     assert not os.listdir()
 
 
-@pytest.mark.parametrize("folder", ["C#/state", "v1.2/state", "var/lib/state", "$x/state"])
-def test_a_doubtful_name_that_exists_is_what_was_meant(folder):
-    os.makedirs(os.path.dirname(folder))
-    assert fp.open_store(f"file://{folder}").swap("k", None, b"1")
-    assert os.listdir(folder)
+@pytest.mark.parametrize("folder", ["nas/state", "./C#/state", "./$x/state"])
+def test_what_is_on_the_disk_does_not_make_a_doubtful_url_a_clear_one(folder):
+    os.makedirs(folder)
+    with pytest.raises(ValueError, match="write"):
+        fp.open_store(f"file://{folder}")
 
 
 @pytest.mark.parametrize("path", ["~/state", "localhost{tmp}/state"])
@@ -100,6 +103,7 @@ def test_records_kept_under_a_literal_reading_are_not_left_behind(path, tmp_path
         "redis://:PLANTED@127.0.0.1/0#x?namespace=a",
         "redis://:PLANTED@127.0.0.1/0?namespce=a",
         "redis://:PLANTED@127.0.0.1/0?namespace",
+        "redis://:PLANTED@127.0.0.1/0?may_forget=perhaps",
         "redis://:PLANTED@127.0.0.1/0?ssl=true",
         "redis://:PLANTED@127.0.0.1/0?sentinel_password=PLANTED",
         "redis://:PLANTED@127.0.0.1:1,127.0.0.1:2",

@@ -9,15 +9,15 @@ from urllib.parse import unquote
 from .shipped import ShippedStore
 
 _FORMS = (
-    "memory://, sqlite:///RELATIVE/FILE, sqlite:////ABSOLUTE/FILE, file://FOLDER, redis://HOST, "
-    "unix:///REDIS/SOCKET, redis+sentinel://HOSTS/SERVICE, redis+cluster://HOSTS "
-    "or postgresql://HOST/DATABASE"
+    "memory://, sqlite:///RELATIVE/FILE, sqlite:////ABSOLUTE/FILE, file://./RELATIVE/FOLDER, "
+    "file:///ABSOLUTE/FOLDER, redis://HOST, unix:///REDIS/SOCKET, redis+sentinel://HOSTS/SERVICE, "
+    "redis+cluster://HOSTS or postgresql://HOST/DATABASE"
 )
 _EXTRAS = {"filelock": "file", "redis": "redis", "psycopg": "postgresql"}
 
 
 def open_store(url: str) -> ShippedStore:
-    """Open ``memory://``, ``sqlite:///state.db``, ``file://folder``, ``redis://`` or ``postgresql://``.
+    """Open ``memory://``, ``sqlite:///state.db``, ``file://./state``, ``redis://`` or ``postgresql://``.
 
     Nothing is read until the first use, and nothing is created until the first write.
 
@@ -53,7 +53,11 @@ def _open(url: str) -> ShippedStore:
     if marked and re.fullmatch(r"unix|rediss?(\+sentinel|\+cluster)?", scheme):
         from .backends.redis import RedisStore
 
-        return RedisStore(*_split_namespace(f"{scheme}://{rest}"))
+        rest, may_forget = _take_option(rest, "may_forget", default="false")
+        if may_forget.lower() not in ("true", "false"):
+            raise ValueError("in a store's URL, may_forget is true or false")
+        address, namespace = _split_namespace(f"{scheme}://{rest}")
+        return RedisStore(address, namespace, may_forget=may_forget.lower() == "true")
     if marked and scheme in ("postgresql", "postgres"):
         from .backends.postgresql import PostgresStore
 
@@ -62,40 +66,34 @@ def _open(url: str) -> ShippedStore:
 
 
 def _folder(text: str) -> str:
-    """Here a relative folder may follow file://, where other programs expect a host."""
+    """What follows file:// is a host to other programs, so only what cannot be one is a folder."""
     first, _, rest = text.partition("/")
     if first.lower() == "localhost" and rest:
         return _instead_of(unquote(text), _folder(f"/{rest}"))
-    if rest and not os.path.isdir(unquote(first) or "/") and _may_mean_another_place(first, rest):
+    if re.match(r"/?[A-Za-z]:[/\\]", text):  # as in file:///C:/state
+        return _local_path(text.removeprefix("/"))
+    is_share = text.startswith("//") and os.name != "nt"  # as in file:////nas/state
+    if is_share or not re.fullmatch(r"(?s)[/.~$].*|[^/\\:@]+", text):
+        path = "FOLDER" if "@" in text else text.lstrip("/")  # it may hold a password
         raise ValueError(
-            "this URL could name a host or an absolute path: write file:///ABSOLUTE/FOLDER "
-            "or file://./RELATIVE/FOLDER. A folder on another host must be mounted"
+            f"this URL could name a host: write {f'file://./{path}'!r} for a relative folder, "
+            f"or {f'file:///{path}'!r} for an absolute one. Mount a folder of another host first"
         )
-    return _local_path(re.sub(r"^/(?=[A-Za-z]:/)", "", text))  # as in file:///C:/state
-
-
-def _may_mean_another_place(first: str, rest: str) -> bool:
-    if first.startswith("~"):
-        return False
-    second, _, more = rest.partition("/")
-    looks_like_a_host = re.search(r"\w\.\w|[:@]", first)  # file://nas.example/state
-    precedes_an_absolute_path = more and os.path.isdir(f"/{second}")  # file://nas/srv/state
-    lacks_a_slash = os.path.isdir(f"/{first}/{second}")  # file://var/lib/state
-    return bool(looks_like_a_host or precedes_an_absolute_path or lacks_a_slash)
+    return _local_path(text)
 
 
 def _local_path(text: str) -> str:
     path = unquote(text)
     if "\0" in path:
         raise ValueError("the path in a store's URL cannot hold a NUL character")
-    for pattern, complaint in (
-        (r".*[?#][^/]*", "takes no options and no fragment: write '?' as %3F and '#' as %23"),
-        (r"/?\$[\w{(][^/]*", "has a variable that nothing expanded: write the path itself"),
-        (r"[A-Za-z]:(?=[/\\])", "names a drive that does not exist"),
-    ):
-        # If something of that very name exists, that is what was meant.
-        if (doubtful := re.match(pattern, text)) and not os.path.exists(unquote(doubtful[0])):
-            raise ValueError(f"the URL of a file or folder {complaint}")
+    if re.search(r"[?#]", text):
+        raise ValueError("a path takes no options and no fragment: write '?' as %3F and '#' as %23")
+    if re.search(r"\$[\w{(]", text):
+        raise ValueError(
+            "a path has a variable that nothing expanded: write its value, or '$' as %24"
+        )
+    if re.match(r"[A-Za-z]:[/\\]", text) and os.name != "nt":
+        raise ValueError("a path names a drive, which only Windows has")
     if home := re.match(r"/?(~[^/]*(?=/)|~$)", text):
         expanded = os.path.expanduser(home[1])
         if expanded == home[1]:
@@ -116,11 +114,17 @@ def _instead_of(literal: str, meant: str) -> str:
 
 def _split_namespace(url: str) -> tuple[str, str]:
     """The URL as the driver wants it, and the namespace that it named."""
-    address, _, query = url.partition("?")
-    options = [option for option in query.split("&") if option]
-    named = [option for option in options if option.lower().startswith("namespace=")]
-    namespace = named[-1].partition("=")[2] if named else "failure-policy"
+    url, namespace = _take_option(url, "namespace", default="failure-policy")
     if not re.fullmatch(r"[\w.-]+", namespace, re.ASCII):
         raise ValueError("a namespace has only letters, digits, '.', '_' and '-'")
+    return url, namespace
+
+
+def _take_option(url: str, name: str, *, default: str) -> tuple[str, str]:
+    """The URL without an option that no driver knows, and the option's value."""
+    address, _, query = url.partition("?")
+    options = [option for option in query.split("&") if option]
+    named = [option for option in options if option.lower().startswith(f"{name}=")]
     others = "&".join(option for option in options if option not in named)
-    return f"{address}?{others}" if others else address, namespace
+    value = named[-1].partition("=")[2] if named else default
+    return f"{address}?{others}" if others else address, value

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Any
 
@@ -21,23 +22,22 @@ _SWAP = """
     return 1
 """
 # These are scripts so that a cluster sends them to the node that holds a given key.
+_INFO = "return redis.call('INFO', 'persistence') .. redis.call('INFO', 'memory')"
 _TIME = "return redis.call('TIME')"
-_MEMORY_INFO = "return redis.call('INFO', 'memory')"
 
 
 class RedisStore(ShippedStore):
-    def __init__(self, url: str, namespace: str) -> None:
+    def __init__(self, url: str, namespace: str, *, may_forget: bool) -> None:
         self._prefix = f"{namespace}:".encode()
         self._address = RedisAddress.from_url(url)
+        self._may_forget = may_forget
         self._client: Any = None
 
     def load(self, key: str) -> tuple[bytes, str] | None:
-        name = self._prefix + key_bytes(key)
         with self._connected() as client:
-            data, token = client.hmget(name, ["data", "token"])
-            if data is None and token is None:
-                _refuse_eviction(client, name)  # the policy can change while the server runs
-                return None
+            data, token = client.hmget(self._prefix + key_bytes(key), ["data", "token"])
+        if data is None and token is None:
+            return None
         return data or b"", (token or b"").decode()
 
     def keys(self, prefix: str = "") -> list[str]:
@@ -48,7 +48,10 @@ class RedisStore(ShippedStore):
 
     def now(self) -> datetime:
         with self._connected() as client:
-            seconds, microseconds = map(int, client.eval(_TIME, 1, self._prefix))
+            # A user who only reads may have no right to run a script.
+            is_cluster = isinstance(client, redis.RedisCluster)
+            time = client.eval(_TIME, 1, self._prefix) if is_cluster else client.time()
+        seconds, microseconds = map(int, time)
         return datetime.fromtimestamp(seconds + microseconds / 1e6, timezone.utc)
 
     def close(self) -> None:
@@ -56,17 +59,18 @@ class RedisStore(ShippedStore):
             disconnect(client)
 
     def _replace(self, key: str, token: str | None, data: bytes | None) -> bool:
-        new = () if data is None else (new_token(), data)
+        name, new = self._prefix + key_bytes(key), () if data is None else (new_token(), data)
         with self._connected() as client:
-            return bool(client.eval(_SWAP, 1, self._prefix + key_bytes(key), token or "", *new))
+            # A breaker that forgets only learns again. Settings can change, so every write asks.
+            if key != "breaker" and not self._may_forget:
+                _refuse_if_forgetful(client, name)
+            return bool(client.eval(_SWAP, 1, name, token or "", *new))
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         try:
             if not (client := self._client):
-                client = self._address.connect()
-                _refuse_eviction(client, self._prefix)
-                self._client = client
+                client = self._client = self._address.connect()
             yield client
         except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
             self.close()  # after a failover, the open connections lead to a replica
@@ -76,10 +80,20 @@ class RedisStore(ShippedStore):
             raise StoreError(f"Redis: {type(error).__name__}") from None
 
 
-def _refuse_eviction(client: Any, name: bytes) -> None:
-    """An evicted allowance would be granted again. The volatile policies spare keys like ours."""
-    with suppress(redis.ResponseError):  # this user may not read the policy
-        if b"maxmemory_policy:allkeys" in client.eval(_MEMORY_INFO, 1, name):
-            raise StoreError(
-                "Redis may evict records: set its maxmemory-policy to noeviction, not allkeys-*"
-            )
+def _refuse_if_forgetful(client: Any, name: bytes) -> None:
+    """A charge that is lost is granted again. Only allkeys policies evict keys with no expiry."""
+    try:
+        info = client.eval(_INFO, 1, name)
+    except redis.ResponseError as error:
+        if not re.search(r"(?i)can't run|no permissions|unknown|not allowed", str(error)):
+            raise
+        changes = ["let its user run INFO and EVAL, so that its settings can be checked"]
+    else:
+        changes = [] if b"aof_enabled:1" in info else ["set appendonly to yes"]
+        if b"maxmemory_policy:allkeys" in info:
+            changes.append("set maxmemory-policy to noeviction")
+    if changes:
+        raise StoreError(
+            f"Redis may forget what is written: {' and '.join(changes)}. "
+            "To accept that risk, add the option may_forget=true to the store's URL"
+        )

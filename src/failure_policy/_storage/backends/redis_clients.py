@@ -75,7 +75,8 @@ class RedisAddress:
 
     def _through_sentinel(self) -> Any:
         options = self._client_options()
-        shared = {k: v for k, v in options.items() if k.startswith(("socket_", "ssl", "retry"))}
+        prefixes = ("socket_", "ssl", "retry", "max_connections")
+        shared = {k: v for k, v in options.items() if k.startswith(prefixes)}
         sentinel: Any = redis.Sentinel  # it has no type annotations in some releases
         sentinels = sentinel(self.hosts, sentinel_kwargs={**shared, **self.sentinel_login})
         return sentinels.master_for(self.service, **options)
@@ -134,6 +135,7 @@ def _options(url: str) -> dict[str, Any]:
     return {
         "socket_timeout": SERVER_SECONDS,
         "socket_connect_timeout": SERVER_SECONDS,
+        "max_connections": 2**31,  # one for each thread; a full pool raises, and does not wait
         **parse_url(url),  # type: ignore[no-untyped-call]
         "retry": Retry(NoBackoff(), 0),  # the update loop decides what to repeat
         "decode_responses": False,  # records are bytes, whatever else shares the URL
