@@ -13,16 +13,19 @@ permit overlapped one that is already counted, so it is not counted again.
     down   any other success                      a probe is due at once
     down   a probe's counted failure              the next probe waits for a longer cooldown
 
-Only a policy with `probes` has the last four rows.
+Only a policy with `probes` has the last four rows. The provider-down kinds are always counted. A
+policy with `unknown_after` also counts any other failure that speaks against the provider.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from math import inf
 
 from attrs import evolve, field, frozen
 
+from ._decisions.attempts import is_items_own
 from ._decisions.exits import stamp
 from ._model.kinds import Kind
 from ._model.policy import Policy, stored_kind
@@ -80,14 +83,37 @@ def all_down_line(policy: Policy, providers: Sequence[str], outages: Mapping[str
     return printable(f"aborted: every provider is down ({'; '.join(causes)})")
 
 
+def blames_provider(failure: Failure) -> bool:
+    """Whether the provider is likely to fail the next item too."""
+    kind = failure.kind
+    if failure.is_bug or kind == "malformed_call":
+        return False
+    return kind.provider_down or not (kind == "no_verdict" or is_items_own(kind))
+
+
+def next_probe(policy: Policy, failure: Failure, since: datetime, now: datetime) -> datetime:
+    """When to try again a provider that has been failing `since` then."""
+    reset = failure.resets_at if failure.resets_at and now < failure.resets_at else None
+    least = policy.cooldown_named if failure.kind.names_cause else policy.cooldown_unnamed
+    grown = (now - since).total_seconds() * policy.cooldown_share
+    until = now + timedelta(seconds=min(max(least, grown), _longest_cooldown(policy, reset)))
+    # Stated resets are often too late, so one never suspends probing.
+    return min(until, reset or until)
+
+
+def _longest_cooldown(policy: Policy, reset: datetime | None) -> float:
+    return policy.cooldown_max * (3 if reset else 1)
+
+
 @frozen(kw_only=True)
 class Health:
-    _stored = "generation streak streak_is_named outage"
+    _stored = "generation streak streak_is_named outage before_streak?"
 
     generation: int = 0
-    streak: int = 0
+    streak: int = 0  # counted failures in a row: all of provider-down kinds, or all of others
     streak_is_named: bool = False
     outage: Outage | None = None
+    before_streak: int = 0  # counted failures that led up to the streak, with no break
 
 
 _FRESH = Health()
@@ -159,17 +185,22 @@ class Breaker:
     def _while_up(
         self, health: Health, permit: Permit, failure: Failure | None, now: datetime
     ) -> Health:
-        if failure is None or not (threshold := self._threshold(failure)):
-            return evolve(health, streak=0) if health.streak else health
+        if failure is None or not self._counts(failure):
+            return evolve(health, streak=0, before_streak=0) if health.streak else health
         if permit.generation != health.generation:
             return health
         named = failure.kind.provider_down
         streak = 1 + (health.streak if health.streak_is_named == named else 0)
+        in_a_row = 1 + health.before_streak + health.streak
+        threshold = self.policy.down_after if named else self.policy.unknown_after
+        # A provider that fails now in one way and now in another is no better for it.
+        down = streak >= threshold or in_a_row >= max(threshold, self.policy.unknown_after or inf)
         return Health(
             generation=health.generation + 1,
             streak=streak,
             streak_is_named=named,
-            outage=self._outage(failure, now, now) if streak >= threshold else None,
+            outage=self._outage(failure, now, now) if down else None,
+            before_streak=in_a_row - streak,
         )
 
     def _while_down(
@@ -180,36 +211,26 @@ class Breaker:
             if permit.probe:
                 return Health(generation=health.generation + 1)
             return evolve(health, outage=evolve(outage, until=now)) if now < due else health
-        if not (
-            permit.probe and permit.generation == health.generation and self._threshold(failure)
-        ):
+        if not (permit.probe and permit.generation == health.generation and self._counts(failure)):
             return health
         later = self._outage(failure, outage.since, now)
         later = evolve(later, until=max(later.until or due, due))  # no reset shortens a lease
         return evolve(health, generation=health.generation + 1, outage=later)
 
-    def _threshold(self, failure: Failure) -> int:
-        """How many such failures in a row take a provider down; 0 if they never do."""
-        if failure.kind.provider_down:
-            return self.policy.down_after
-        return self.policy.unknown_after if failure.kind == "unknown_error" else 0
+    def _counts(self, failure: Failure) -> bool:
+        return failure.kind.provider_down or (
+            self.policy.unknown_after > 0 and blames_provider(failure)
+        )
 
     def _outage(self, failure: Failure, since: datetime, now: datetime) -> Outage:
-        policy, until = self.policy, None
-        if policy.probes:
-            least = policy.cooldown_named if failure.kind.names_cause else policy.cooldown_unnamed
-            grown = (now - since).total_seconds() * policy.cooldown_share
-            until = now + timedelta(seconds=min(max(least, grown), policy.cooldown_max))
-            # Stated resets are often too late, so one may only bring the probe forward.
-            if failure.resets_at and now < failure.resets_at < until:
-                until = failure.resets_at
+        until = next_probe(self.policy, failure, since, now) if self.policy.probes else None
         return Outage(kind=failure.kind, since=since, until=until, resets_at=failure.resets_at)
 
     def _probe_due(self, outage: Outage, now: datetime) -> bool:
         policy, wait = self.policy, ((outage.until or outage.since) - now).total_seconds()
         # No wait is this long, unless it was set by a clock that has since been put right.
-        longest = max(policy.cooldown_max, policy.probe_lease) + _CLOCKS_DIFFER_BY
-        return policy.probes and not 0 < wait <= longest
+        longest = max(_longest_cooldown(policy, outage.resets_at), policy.probe_lease)
+        return policy.probes and not 0 < wait <= longest + _CLOCKS_DIFFER_BY
 
     def _with(self, provider: str, health: Health) -> Breaker:
         return Breaker(self.policy, {**self._health, provider: health})

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import AUTH, MALFORMED, NOW, QUOTA, TIMEOUT, UNKNOWN, failures, later
+from support import AUTH, KINDS, MALFORMED, NOW, QUOTA, TIMEOUT, UNKNOWN, failures, later
 
 import failure_policy as fp
 
@@ -104,16 +104,47 @@ def test_a_stated_reset_brings_a_probe_forward_but_never_suspends_probing(stated
     assert after(fp.FLEET, spent, spent).status("a").until == later(due)
 
 
-def test_only_a_fleet_stands_down_after_four_unknown_errors_in_a_row():
-    assert not after(fp.FLEET, *[UNKNOWN] * 3).status("a")
-    assert after(fp.FLEET, *[UNKNOWN] * 4).status("a").until == later(10)
-    assert not after(fp.FLEET, UNKNOWN, UNKNOWN, AUTH, UNKNOWN, UNKNOWN).status("a")
-    assert not after(fp.REVIEW, *[UNKNOWN] * 9).status("a")
+def test_while_a_stated_reset_is_ahead_the_cap_is_three_times_as_long():
+    breaker, probe = after(fp.FLEET, AUTH, AUTH).admit("a", later(50_000))
+
+    def wait(reset):
+        spent = fp.Failure("quota_exhausted", resets_at=later(50_000 + reset))
+        probed = breaker.record(probe, spent, later(50_000))
+        return next(n for n in range(1000) if probed.admit("a", later(50_000 + n))[1])
+
+    assert [wait(86_400), wait(500), wait(-1)] == [900, 500, 300]
 
 
-@pytest.mark.parametrize("kind", ["overloaded", "timed_out", "transport"])
-def test_overload_timeouts_and_transport_never_trip_it(kind):
-    assert not after(fp.FLEET, *[fp.Failure(kind)] * 9).status("a")
+SAY_NOTHING = """request_too_large safety_refusal run_limit_reached human_review_hold
+allowance_exhausted malformed_call no_verdict""".split()
+COUNTED = [kind for kind in KINDS if kind not in SAY_NOTHING]
+
+
+@pytest.mark.parametrize(
+    "kind", [*(kind for kind in COUNTED if not kind.provider_down), fp.Kind("mine", scope="host")]
+)
+def test_only_a_fleet_stands_down_after_four_failures_of_any_other_cause(kind):
+    failure = fp.Failure(kind)
+    assert not after(fp.FLEET, *[failure] * 3, None, *[failure] * 3).status("a")
+    assert after(fp.FLEET, *[failure] * 4).status("a").until == later(
+        60 if kind.names_cause else 10
+    )
+    assert not after(fp.REVIEW, *[failure] * 9).status("a")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [*map(fp.Failure, [*SAY_NOTHING, fp.Kind("mine")]), fp.Failure("timed_out", is_bug=True)],
+)
+def test_a_failure_that_says_nothing_about_the_provider_never_trips_it(failure):
+    assert not after(fp.FLEET, *[failure] * 9).status("a")
+
+
+@given(st.lists(st.sampled_from(COUNTED).map(fp.Failure), min_size=4, max_size=4))
+def test_a_name_never_buys_less_back_off_than_no_name(four):
+    stored = fp.to_data(after(fp.FLEET, *four[:3]))
+    breaker = after(fp.from_data(fp.Breaker, stored, policy=fp.FLEET), four[3])
+    assert breaker.status("a").until >= after(fp.FLEET, *[UNKNOWN] * 4).status("a").until
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), failures, st.integers(0, 30))))

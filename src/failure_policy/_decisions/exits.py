@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta, timezone
+from datetime import MAXYEAR, datetime, timedelta, timezone
 from enum import IntEnum
 
 from .attempts import Action
@@ -41,6 +41,6 @@ def stamp(when: datetime) -> str:
 
 def retry_stamp(when: datetime | None) -> str | None:
     """A time to come back at. It is rounded up, so that nobody comes back too early."""
-    if when and when.microsecond and when.year < datetime.max.year:
+    if when and when.microsecond and when.year < MAXYEAR:
         when += timedelta(seconds=1)
     return stamp(when) if when else None

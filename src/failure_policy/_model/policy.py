@@ -18,7 +18,8 @@ class Policy:
 
     :param down_after: Provider-down failures in a row that take a provider down. Above 1,
         such a failure gets one confirming attempt.
-    :param unknown_after: The same for ``unknown_error``; 0 means never.
+    :param unknown_after: Failures in a row, whatever their cause, that take a provider down; 0
+        means never. An item's own causes, a malformed call and ``no_verdict`` do not count.
     :param corrections: How often a malformed call is answered "correct the call".
     :param failover: Whether an item that one provider could not judge moves to the next.
     :param give_up_after: Items in a row that no provider could judge before a round gives up; 0
@@ -36,7 +37,7 @@ class Policy:
     :param cooldown_share: The share of an outage's age to wait before the next probe.
     :param cooldown_named: The least such wait, in seconds, when the cause is named.
     :param cooldown_unnamed: The least when it is not.
-    :param cooldown_max: The most.
+    :param cooldown_max: The most. It is tripled while a stated reset is still ahead.
     :param kinds: Your own kinds, and the built-in ones that you have reworded.
     :param rules: Your own wordings.
     """
