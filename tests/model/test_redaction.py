@@ -1,13 +1,17 @@
 import base64
 import html
 import json
+import re
+from datetime import datetime, timezone
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import failure_policy as fp
+from failure_policy._model import redaction
+from failure_policy._model.redaction import excerpt
 
 RANDOM = "Hn4Tq8Wz1Ck6Vd3Ys9Bf2Lm7Px5Rg0Ja"
 HEX = "3fa9c1d7" * 8
@@ -52,6 +56,85 @@ LOOSELY_NAMED = """
     | "api_keys": ["{}"] | API_KEY_OPENAI={} | pwd={} | **API key:** {} | API_KEY is set to {}
     | setApiKey("{}") | WALLET_SEED={} | Authorization: OAuth {} | Basic {} | API_KEY=<{}>
 """
+# One to a line, since some hold bars. These hide any value, even a plain word.
+LAYOUTS = r"""
+    Password (for user bob) = {}
+    "Password [admin]": "{}"
+    **Password** (admin) (old): {}
+    Password for 'https://bob@example.com': {}
+    Password.........: {}
+    | Password | {} |
+    password | {}
+    ┃ Secret (live)   ┃ `{}` ┃
+    | user | password |\n|---|---|\n| ann | x1 |\n| bob | {} |
+    usename | passwd\r\n--------+-------\r\n bob    | {}
+    <th>Password</th> <td><code>{}</code></td>
+    me:{}@tcp(db:3306)/app
+    dial "me:{}@unix(/tmp/mysql.sock)/app"
+    me:{}@/app
+    me:{}@db:3306/app
+    me/{}@//db:1521/orcl
+    jdbc:oracle:thin:me/{}@orcl
+    Driver={{ODBC}}; Uid=me; PWD={{x;{}}};
+    Pwd={};Server=db
+    Server=db;Password=two {};Uid=me
+    redis-cli -h cache -a {} ping
+    machine example.com\n  login me\n  password {}
+    db.example.com:5432:app:me:{}
+    requirepass {}
+    psk="{}"
+    db.pass={}
+    ENV DB_PASSWORD {}
+    define('DB_PASSWORD', '{}');
+    CREATE USER me IDENTIFIED BY '{}';
+    ALTER ROLE me WITH LOGIN PASSWORD '{}';
+    <key>password</key>\n<string>{}</string>
+    <property name="db.password">{}</property>
+    <password type="plain">\n  <![CDATA[{}]]>\n</password>
+    <add value="{}" key="ApiKey"/>
+    {{"Name": "DB_PASSWORD", "Type": "SecureString", "Value": "{}"}}
+    password = two {}
+    3 |   passphrase: correct {} battery
+    password: !!str {}
+    password: |\n  first\n  {}\nuser: me
+    password = '''\nfirst\n{}\n'''
+"""
+LOOSE_LAYOUTS = r"""
+    Private Key (hex): {}
+    Secret key (shown once, keep it safe): {}
+    Token (read-only) {}
+    API key for project acme: {}
+    API key -> {}
+    Password:\n{}
+    API_KEY                         {}
+    | API key | {} | active |
+    │ DB_PASSWORD │ string │ {} │
+    +----+-------+\n| id | token |\n+----+-------+\n| 1  | {} |
+    NAME   TOKEN\nci     {}
+    token\tuser\n{}\tme
+    Access key ID,Secret access key\nabc,{}
+    "password","{}"
+    me:{}@db.example.com
+    passwords:\n  - {}
+    api_keys = [\n  "a-first-one-1234",\n  "{}",\n]
+"""
+ORDINARY_LAYOUTS = r"""
+    Invalid API key (status 401): please log in again
+    invalid password (attempt 2): try again
+    password: must be at least 8 characters
+    Enter password:\nAborted
+    failed to get access token: oauth2: cannot fetch token
+    | DB_PASSWORD | unset |\n| S3_BUCKET | set |\n| HOME | set |
+    | user | password | email |
+    | input tokens | 1234567 |
+    {"class":"auth","ok":false,"uuid":"0bc90063-bd8e-4bc2-9e2b-c74d0eb98981"}
+    --- PASS: TestLogin2 (0.01s)
+    denied for serviceAccount:123456789012-compute@developer.example.com
+    mailto:me@example.com npm:left-pad@1.3.0 actions/checkout@v4 git@example.com:me/app.git
+    library/ubuntu:22.04@sha256:12345abc
+    app.py:1234:5:error:bad 2001:4860:ab:cd:8888
+    <password></password><user>bob</user>
+"""
 PREFIXES = """
     sk- sk-ant-oat01- sk-or-v1- xai- csk- pplx- nvapi- tvly- gsk_ ghp_ ghs_ github_pat_ glpat-
     xoxb- xapp- hf_ r8_ npm_ pypi- e2b_ fw_ lsv2_pt_ pcsk_ dckr_pat_ sk_live_ whsec_ AIza ya29.
@@ -82,19 +165,27 @@ def samples(table):
     return [sample.strip() for sample in table.split("|")]
 
 
+def lines(table):
+    escapes = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
+    return [
+        re.sub(r"\\[nrt]", lambda found: escapes[found[0]], line.strip())
+        for line in table.strip().splitlines()
+    ]
+
+
 def assert_removed(secret, text):
     for name, encode in ENCODINGS.items():
         if name != "form":  # there, only a supplied value can tell a space from a plus
             assert secret not in fp.redact(encode(f"failed:\n{text}\n")), name
 
 
-@pytest.mark.parametrize("context", samples(NAMED))
+@pytest.mark.parametrize("context", samples(NAMED) + lines(LAYOUTS))
 @pytest.mark.parametrize("secret", [RANDOM, "hunter2", "swordfish"])
 def test_whatever_a_secret_name_holds_is_removed(context, secret):
     assert_removed(secret, context.format(secret))
 
 
-@pytest.mark.parametrize("context", samples(LOOSELY_NAMED))
+@pytest.mark.parametrize("context", samples(LOOSELY_NAMED) + lines(LOOSE_LAYOUTS))
 def test_a_random_value_is_removed_after_a_looser_name(context):
     assert_removed(RANDOM, context.format(RANDOM))
 
@@ -133,6 +224,7 @@ def test_the_whole_secret_goes_and_its_surroundings_stay(text, expected):
     "text",
     [
         *samples(ORDINARY),
+        *lines(ORDINARY_LAYOUTS),
         f"transaction 0x{HEX} is pending",
         f"image@sha256:{HEX}",
         f"token: 0x{HEX[:40]}",
@@ -180,3 +272,53 @@ anything = st.lists(pieces | st.text(max_size=4), max_size=30).map("".join)
 @given(anything, anything)
 def test_nothing_raises_and_no_supplied_secret_is_left(text, secret):
     assert "PLANTED" not in fp.redact(f"{text}PLANTED{secret}{text}", [f"PLANTED{secret}"])
+
+
+LONG_SECRET = "QZ/é " * 900
+CUT_SECRETS = {
+    "a token": (f"ghp_{'QZ' * 18}", []),
+    "a URL's password": (f"https://me:{'QZ' * 90}@host", []),
+    "a long web token": (f"eyJ{'QZ' * 9}.{'QZ' * 9000}.QZQZ", []),
+    "a long key": (f"-----BEGIN PRIVATE KEY-----{' QZ' * 9000}", []),
+    "a long supplied one": (quote(quote(LONG_SECRET)), [LONG_SECRET]),
+}
+
+
+@pytest.mark.parametrize("name", CUT_SECRETS)
+@settings(max_examples=15)
+@given(st.integers(3800, 4010) | st.integers(6400, 6510))
+def test_no_cut_shows_a_part_of_a_secret(name, place):
+    text, secrets = CUT_SECRETS[name]
+    shrinking = f"password={'x' * (place - 10)} "  # so that what follows it comes into view
+    assert "Q" not in excerpt(f"{shrinking}{text} {'and more ' * 1000}", secrets)
+
+
+def test_only_the_start_of_a_huge_text_is_read(monkeypatch):
+    read = []
+    monkeypatch.setattr(redaction, "shaped_secrets", lambda text: read.append(len(text)) or ())
+    assert excerpt(" " * 10_000 + "an error " * 10**6) == ("an error " * 111) + "…"
+    assert 0 < max(read) < 10_000
+
+
+def test_a_text_that_was_not_read_to_its_end_says_so():
+    assert excerpt(f"password={'x' * 9000} and more") == "password=[redacted]…"
+
+
+@pytest.mark.parametrize(
+    ("failure", "line"),
+    [
+        (fp.Failure("no_verdict"), "no_verdict"),
+        (
+            fp.Failure("not_authenticated", status=401, detail=f"Refused\r\n  API_KEY={RANDOM}"),
+            "not_authenticated (status 401): Refused API_KEY=[redacted]",
+        ),
+        (
+            fp.Failure("quota_exhausted", resets_at=datetime(2026, 8, 13, tzinfo=timezone.utc)),
+            "quota_exhausted (resets 2026-08-13T00:00:00Z)",
+        ),
+        (fp.Failure("transport", detail="\x1b[2J ##[error]"), r"transport: \x1b[2J ##\x5berror]"),
+        (fp.Failure("transport", detail="lost " * 999), "transport: " + "lost " * 59 + "lost…"),
+    ],
+)
+def test_a_failure_prints_as_one_redacted_line(failure, line):
+    assert str(failure) == line

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -11,11 +12,13 @@ from .._model.kinds import Kind
 from .._model.markup import inert
 from .._model.policy import GUARDIAN, Policy
 from .._model.redaction import escape, printable, redact, secret_values
+from .._model.redaction import excerpt as excerpt
 from .._model.values import Failure
 from .exits import stamp
 
-LONGEST_ERROR = 1000
 _NAMES_SHOWN = 20
+_LONGEST_MARKDOWN = 1900  # a chat takes 2,000 characters, and a sender may add a title
+_SHARES = {"Change": 20, "Report": 4, "Error": 3}  # of the room, where every other fact has 1
 
 
 @frozen
@@ -118,21 +121,42 @@ class Report:
         return "\n".join(f"{name}: {printable(value)}" for name, value in self._facts().items())
 
     def markdown(self) -> str:
-        """The same for chat or an issue. No value can act as a mention, link, image or command."""
-        return "\n".join(f"- **{name}:** {inert(value)}" for name, value in self._facts().items())
+        """The same for chat or an issue. No value can act as a mention, link, image or command.
+
+        It has at most 1,900 characters. Names and the error are shortened before the remedy is.
+        """
+        widths = range(10, _LONGEST_MARKDOWN)
+        fitting = bisect_right(widths, _LONGEST_MARKDOWN, key=lambda w: _size(self._markdown(w)))
+        return self._markdown(widths[max(fitting - 1, 0)])
+
+    def _markdown(self, width: int) -> str:
+        facts = {
+            name: _shortened(value, width * _SHARES.get(name, 1))
+            for name, value in self._facts().items()
+        }
+        if "Other subjects" in facts:  # whole names and their count say more than a cut list
+            lists = map(self._other_subjects, range(_NAMES_SHOWN, 0, -1))
+            fitting = (names for names in lists if len(names) <= width)
+            facts["Other subjects"] = next(fitting, self._other_subjects(0))
+        return "\n".join(f"- **{name}:** {inert(value)}" for name, value in facts.items())
+
+    def _other_subjects(self, most: int) -> str:
+        others = [subject for subject in self.subjects if subject != self.site.subject]
+        names = ", ".join(others[:most])
+        in_all = max(self.subject_count, len(self.subjects))
+        more = in_all - len(others[:most]) - (self.site.subject in self.subjects)
+        count = f"{more:,} more, {in_all:,} in all" if more else ""
+        return " and ".join(filter(None, (names, count)))
 
     def _facts(self) -> dict[str, str]:
         site = self.site
-        names = [subject for subject in self.subjects if subject != site.subject][:_NAMES_SHOWN]
-        more = self.subject_count - len(names) - (site.subject in self.subjects)
         facts = {
             "Blocked": self.kind + (f" ({site.discriminator})" if site.discriminator else ""),
             "Cleared": f"{stamp(self.cleared)}. It has cleared, so do nothing."
             if self.cleared
             else "",
             "Subject": site.subject,
-            "Other subjects": ", ".join(names)
-            + (f" and {more:,} more, {self.subject_count:,} in all" if more else ""),
+            "Other subjects": self._other_subjects(_NAMES_SHOWN),
             "Item": site.item,
             "Step": site.step,
             "Provider": site.provider,
@@ -147,6 +171,15 @@ class Report:
         return {name: value for name, value in facts.items() if value}
 
 
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _size(text: str) -> int:
+    """As a chat counts it: an emoji is two characters."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 def draft_report(
     site: Site,
     failure: Failure,
@@ -157,7 +190,7 @@ def draft_report(
 ) -> Report:
     """The report of a failure. Its id is the blocker's identity, with no number yet."""
     secrets = secret_values(secrets)
-    if redact(failure.missing, secrets) != failure.missing:  # a secret was run as a program
+    if excerpt(failure.missing, secrets) != failure.missing:  # a secret was run as a program
         failure = evolve(failure, missing="")
     remedy = failure.remedy or policy.kind(failure.kind).remedy
     return Report(
@@ -171,9 +204,3 @@ def draft_report(
         resets_at=failure.resets_at,
         error=excerpt(failure.detail, secrets),
     )
-
-
-def excerpt(text: str, secrets: Iterable[str]) -> str:
-    """Text as it may be stored: redacted, and only then cut to length."""
-    text = redact(text, secrets).strip()
-    return text if len(text) <= LONGEST_ERROR else text[: LONGEST_ERROR - 1] + "…"

@@ -10,14 +10,20 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import quote
 
-from .secret_shapes import Span, find_secrets
+from .secret_names import named_secrets
+from .secret_shapes import Span, shaped_secrets
+from .secret_tables import secrets_in_tables
 from .secret_variables import secrets_of_variable
 from .values import strings
+
+LONGEST_EXCERPT = 1000
 
 _MARK = "[redacted]"
 _MOST_LAYERS = 3  # such as a URL, in JSON, in a repr
 _SHORTEST_PART = 4  # a shorter piece of a secret is also a piece of ordinary text
 _SHORTEST_ENCODED_TOKEN = 24
+_LONGEST_SHAPE = 2500  # how far past a secret's start a pattern may look
+_MOST_GROWTH = 16  # of a secret's bytes, under every layer of encoding
 _ESCAPE = r"""(?x)
       (?:%|\\x|\\u(?=[0-9A-Fa-f]{4}))(?P<number>(?<=u)[0-9A-Fa-f]{4}|[0-9A-Fa-f]{2})
     | \\(?P<letter>[nrt]|[^\w]) | (?P<entity>&(?:\#\w{1,6}|amp|quot|apos|lt|gt);)
@@ -54,14 +60,31 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     :param text: Any text. The time taken is linear in its length.
     :param secrets: The values to remove, or a mapping of names to them.
     """
-    known = {form for value in secret_values(secrets) for form in _forms(value)}
+    return _redact_start(text, len(text), secret_values(secrets))
+
+
+def excerpt(text: str, secrets: Iterable[str] = (), length: int = LONGEST_EXCERPT) -> str:
+    """The start of a text, redacted and then cut to length. A long text costs no more."""
+    text, used = text.strip(), 4 * length  # redaction shortens it
+    shown = _redact_start(text, used, secret_values(secrets))
+    return shown if len(shown) <= length and len(text) <= used else shown[: length - 1] + "…"
+
+
+def _redact_start(text: str, end: int, secrets: tuple[str, ...]) -> str:
+    """Text up to `end`, redacted. It reads on as far as a secret that starts there can reach."""
+    if not text:
+        return ""
+    known = {form for secret in secrets for form in _forms(secret)}
+    reach = _LONGEST_SHAPE + _MOST_GROWTH * max(map(len, known), default=0)
     pieces: list[str] = []
     position = 0
-    for start, end in sorted(_find(text, known, _MOST_LAYERS)):
+    for start, stop in sorted(_find(text[: end + reach], known, _MOST_LAYERS)):
+        if start >= end:
+            break
         if start > position or not pieces:
             pieces += [text[position:start], _MARK]
-        position = max(position, end)
-    return "".join([*pieces, text[position:]])
+        position = max(position, stop)
+    return "".join([*pieces, text[position:end]])
 
 
 def _forms(secret: str) -> set[str]:
@@ -88,7 +111,9 @@ def _find(text: str, known: set[str], layers: int) -> Iterator[Span]:
         while start >= 0:
             yield start, start + len(form)
             start = spaced.find(form, start + len(form))
-    yield from find_secrets(text)
+    yield from shaped_secrets(text)
+    yield from named_secrets(text)
+    yield from secrets_in_tables(text)
     if not layers:
         return
     for run in re.finditer(_BASE64, text):

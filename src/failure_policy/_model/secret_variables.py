@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from .secret_shapes import looks_random
+from .secret_names import looks_random
 
 # A name is matched as its words, in lower case, with a space between them.
 _SURE_NAME = r"""(?x)

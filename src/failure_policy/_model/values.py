@@ -16,6 +16,8 @@ from .kinds import BUILT_IN, Kind, KindName, as_kind
 
 Origin = Literal["response", "exception", "agent", "command"]
 
+_LONGEST_LINE = 300  # of a failure's detail, where it is printed
+
 
 class Word(str, Enum):
     """An enum whose members print, and compare, as their values."""
@@ -171,6 +173,7 @@ class Failure:
     """An operational failure. It is never a judgement of an item.
 
     :func:`classify` returns one. Declare your own as ``Failure("no_verdict")``.
+    Its ``str`` is one line, with the start of the detail as :func:`redact` leaves it.
 
     :param kind: A kind, or the name of a built-in one.
     :param rule: The name of the rule that matched.
@@ -190,9 +193,19 @@ class Failure:
     rule: str = field(default="declared", kw_only=True)
     status: int | None = field(default=None, kw_only=True)
     resets_at: datetime | None = field(default=None, converter=optional(utc), kw_only=True)
-    detail: str = field(default="", kw_only=True, repr=False, eq=False)
+    detail: str = field(default="", converter=_text, kw_only=True, repr=False, eq=False)
     remedy: str = field(default="", kw_only=True, repr=False, eq=False)
     retryable: bool = field(default=True, kw_only=True, repr=False, eq=False)
     missing: str = field(default="", kw_only=True, repr=False, eq=False)
     is_bug: bool = field(default=False, kw_only=True, repr=False, eq=False)
     refused: bool = field(default=False, kw_only=True, repr=False, eq=False)
+
+    def __str__(self) -> str:
+        from .redaction import excerpt, printable  # it imports this module, and is slow to load
+
+        facts = [f"status {self.status}"] if self.status else []
+        if self.resets_at:
+            facts.append(f"resets {self.resets_at:%Y-%m-%dT%H:%M:%SZ}")
+        opening = f"{self.kind} ({', '.join(facts)})" if facts else str(self.kind)
+        detail = " ".join(excerpt(self.detail, length=_LONGEST_LINE).split())
+        return printable(f"{opening}: {detail}" if detail else opening)
