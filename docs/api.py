@@ -33,6 +33,7 @@ TASKS = {
     "Reading a failure": "read_process read_http read_exception _readers _classify _model",
     "Choosing a policy": "Policy REVIEW GUARDIAN FLEET load_policy Kind Rule",
     "Running a process": "_running.process _classify.watch",
+    "Calling whichever provider works": "Failover Unavailable",
     "Deciding what to do next": "_decisions _running",
     "Running a review round": "Round RoundResult _review",
     "Running a Guardian's cycle": "Cycle Subject Answer Pending check_capability _guardian",

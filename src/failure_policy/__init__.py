@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from ._readers.process import read_process
     from ._review.result import Attempt, Ending, RoundResult
     from ._review.round import Round
-    from ._running.calls import should_retry
+    from ._running.calls import Unavailable, retry_delay, should_retry
+    from ._running.failover import Failover
     from ._running.process import ProcessResult, run_process, run_process_async
     from ._storage.breaker import StoredBreaker
     from ._storage.codec import from_data, to_data
@@ -61,6 +62,7 @@ __all__ = [
     "Evidence",
     "ExitStatus",
     "Failed",
+    "Failover",
     "Failure",
     "Grant",
     "Hold",
@@ -87,6 +89,7 @@ __all__ = [
     "StoredBreaker",
     "StoredLedger",
     "Subject",
+    "Unavailable",
     "Watch",
     "check_capability",
     "classify",
@@ -99,6 +102,7 @@ __all__ = [
     "read_http",
     "read_process",
     "redact",
+    "retry_delay",
     "run_process",
     "run_process_async",
     "should_retry",
@@ -128,7 +132,8 @@ _ON_FIRST_USE = {
     "_readers.process": "read_process",
     "_review.result": "Attempt Ending RoundResult",
     "_review.round": "Round",
-    "_running.calls": "should_retry",
+    "_running.calls": "Unavailable retry_delay should_retry",
+    "_running.failover": "Failover",
     "_running.process": "ProcessResult run_process run_process_async",
     "_storage.breaker": "StoredBreaker",
     "_storage.codec": "from_data to_data",

@@ -185,7 +185,7 @@ def test_a_broken_sandbox_yields_no_verdict_and_its_error_is_reported(says):
 
 def test_the_gate_passes_no_subject_whose_items_were_never_named(says):
     assert [says("begin c"), says("gate c")] == [(0, "begun"), (4, "undecided")]
-    assert [says("begin c --item"), says("gate c")] == [(0, "begun"), (0, "passed")]
+    assert [says("begin c --item"), says("gate c")] == [(0, "begun"), (0, "no_valid_item")]
 
 
 def test_a_skipped_step_says_so_and_writes_no_file(says, tmp_path):

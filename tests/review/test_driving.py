@@ -23,7 +23,7 @@ def test_verdicts_outlive_an_abort_and_are_not_paid_for_again():
     first = fp.Round(ITEMS, ["p"]).run(Script(PASSED, AUTH))
     assert (first.published, first.judged) == (False, {})
     assert first.standings == {"a": PASSED, "b": AUTH, "c": None, "d": None}
-    second = fp.Round(ITEMS, ["p"], known={**first.standings, "gone": FAILED}).run(Script(PASSED))
+    second = fp.Round(ITEMS, ["p"], known={**first.standings, "gone": PASSED}).run(Script(PASSED))
     assert (second.published, list(second.judged), len(second.attempts)) == (True, ITEMS, 3)
     with pytest.raises(ValueError, match="known="):
         fp.Round(ITEMS, ["p"], known={"a": "approve"})

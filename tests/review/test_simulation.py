@@ -1,4 +1,4 @@
-"""Any mix of providers, failures and workers, on a simulated clock."""
+"""Any mix of providers, failures, pins, caps and workers, on a simulated clock."""
 
 import asyncio
 import random
@@ -24,19 +24,32 @@ faults = st.fixed_dictionaries(
 healthy = st.fixed_dictionaries({"cap": st.sampled_from([1, 2, 99])})
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(
     providers=st.lists(faults | healthy, min_size=1, max_size=4),
-    too_large=st.lists(st.booleans(), max_size=12),
+    too_large=st.lists(st.booleans(), min_size=1, max_size=12),
+    pinned=st.sampled_from([0, 0.3, 1]),
+    budget=st.none() | st.integers(0, 12),
+    stored=st.booleans(),
     workers=st.integers(1, 6),
     policy=st.sampled_from([fp.REVIEW, fp.FLEET]),
     threads=st.booleans(),
     seed=st.integers(0, 999),
 )
 def test_a_round_ends_and_judges_all_that_it_can(
-    providers, too_large, workers, policy, threads, seed
+    providers, too_large, pinned, budget, stored, workers, policy, threads, seed
 ):
     clock, dice, running = Clock(), random.Random(seed), Counter()
+    begun, stops = [], []
+
+    def over_budget(standings):
+        if over := len(begun) >= budget:
+            stops.append(len(begun))
+        return over
+
+    def call_on_a_thread(item, provider):
+        begun.append((item, provider))
+        return answer(item, provider)
 
     def answer(item, provider):
         how = providers[int(provider)]
@@ -48,6 +61,7 @@ def test_a_round_ends_and_judges_all_that_it_can(
         return TOO_LARGE if too_large[int(item)] else fp.Passed()
 
     async def call(item, provider):
+        begun.append((item, provider))
         if running[provider] == providers[int(provider)].get("cap"):
             return fp.Failure("rate_limited")
         running[provider] += 1
@@ -57,20 +71,38 @@ def test_a_round_ends_and_judges_all_that_it_can(
         return answer(item, provider)
 
     items = [str(n) for n in range(len(too_large))]
+    names = [str(n) for n in range(len(providers))]
+    only = {
+        item: dice.sample(names, dice.randint(1, len(names)))
+        for item in items
+        if dice.random() < pinned
+    }
     round_ = fp.Round(
         items,
-        map(str, range(len(providers))),
+        names,
         policy=policy,
+        prefer={item: dice.choice(names) for item in only},
+        only=only,
+        stop_when=None if budget is None else over_budget,
+        breaker=fp.StoredBreaker(fp.open_store("memory://"), clock=clock) if stored else None,
         clock=clock,
         sleep=lambda seconds: clock.advance(seconds=seconds),
     )
     if threads:
-        result = round_.run(answer, workers=workers)
+        result = round_.run(call_on_a_thread, workers=workers)
     else:
         result = asyncio.run(asyncio.wait_for(round_.run_async(call, workers=workers), 60))
 
     assert max(Counter((a.item, a.provider) for a in result.attempts).values(), default=0) <= 2
     assert not any(isinstance(standing, fp.Failed) for standing in result.standings.values())
     assert (result.exit_status == 0) == (not result.unjudged)
-    if any("cap" in how for how in providers):
-        assert list(result.unjudged) == [item for item in items if too_large[int(item)]]
+    assert all(provider in only.get(item, names) for item, provider in begun)
+    assert sorted(begun) == sorted((a.item, a.provider) for a in result.attempts)
+    if stops:
+        assert result.unjudged  # so there was something left to begin
+        # A thread may have been let through just before the stop, and not be counted yet.
+        assert len(begun) - stops[0] <= (workers - 1 if threads else 0)
+    else:
+        for item in items:
+            if any("cap" in providers[int(name)] for name in only.get(item, names)):
+                assert (item in result.unjudged) == too_large[int(item)]

@@ -100,7 +100,7 @@ def gate(
         return Decision(Outcome.FAILED)
     if unjudged:
         return Decision(Outcome.UNDECIDED, waiting_on=tuple(unjudged))
-    if passed or rule == "all_must_pass":
+    if passed:
         return Decision(Outcome.PASSED, winners=tuple(passed))
     return Decision(Outcome.NO_VALID_ITEM)
 

@@ -41,6 +41,8 @@ def without_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
 
 def utc(when: datetime) -> datetime:
     """A caller's time, in UTC. Times in one zone would compare by the clock on the wall."""
+    if type(when) is datetime and when.tzinfo is timezone.utc:
+        return when
     if not isinstance(when, datetime) or when.utcoffset() is None:
         raise Misuse("a time needs a time zone, such as datetime.now(timezone.utc)")
     try:

@@ -46,14 +46,14 @@ def read_exception(exc: BaseException | ResultMessage, *, trusted: bool = True) 
         if "ResultMessage" not in class_names(exc):
             return Evidence(is_error=True, message=type(exc).__name__, origin="exception")
         return read_claude_result(exc)
-    evidence = _read(_chain(exc, with_context=True), trusted) or describe(exc)
+    evidence = _read(chain_of(exc, with_context=True), trusted) or describe(exc)
     # The response may answer any one of several requests, so it proves nothing about the call.
     return evidence if evidence.exit_code else evolve(evidence, origin="exception")
 
 
 def is_recognised(exc: BaseException) -> bool:
     """Whether a reader knows the exception or its stated cause. Any other is the caller's bug."""
-    return _read(_chain(exc, with_context=False), trusted=False) is not None
+    return _read(chain_of(exc, with_context=False), trusted=False) is not None
 
 
 def _read(chain: list[BaseException], trusted: bool) -> Evidence | None:
@@ -65,7 +65,7 @@ def _read(chain: list[BaseException], trusted: bool) -> Evidence | None:
     return read_classes(chain)
 
 
-def _chain(exc: BaseException, *, with_context: bool) -> list[BaseException]:
+def chain_of(exc: BaseException, *, with_context: bool) -> list[BaseException]:
     """An exception and its causes, outermost first."""
     chain = [exc]
     while len(chain) < _LONGEST_CHAIN:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from attrs import field, frozen
 
-from .._decisions.exits import ExitStatus
+from .._decisions.exits import ExitStatus, retry_stamp
 from .._decisions.gate import Decision, Failed, Passed, Standing
-from .._model.markup import inert
 from .._model.values import Failure, Word
+from .comment import comment
 
 
 class Ending(Word):
@@ -43,12 +43,14 @@ class RoundResult:
     :param decision: The gate's answer, if the round is published.
     :param judged: The rows to post. Empty unless the round is published; never holds a Failure.
     :param unjudged: The items to run again, each with the kind that stopped it, or ``"not_run"``
-        if ``stop_when`` did.
+        if ``stop_when`` came before its first call.
     :param down: The providers that are down, each with the kind that took it down.
     :param attempts: Every call, in the order in which they ended.
     :param standings: However the round ended: each item's :class:`Passed`, :class:`Failed` or
         last :class:`Failure`, or None if it never ran. Give it to the next round as ``known``.
     :param providers: The round's providers.
+    :param retry_at: When a provider is next worth trying for the unjudged items: its next probe
+        or, with no stored breaker, its stated reset. None if there is no known time to wait for.
     """
 
     ending: Ending
@@ -61,6 +63,7 @@ class RoundResult:
     attempts: tuple[Attempt, ...]
     standings: Mapping[str, Standing] = field(factory=dict)
     providers: tuple[str, ...] = ()
+    retry_at: datetime | None = None
 
     @property
     def published(self) -> bool:
@@ -80,18 +83,17 @@ class RoundResult:
             "ending": str(self.ending),
             "exit_status": int(self.exit_status),
             "outcome": None if self.decision is None else str(self.decision.outcome),
+            "retry_at": retry_stamp(self.retry_at),
             "items": [self._item_row(item, attempts) for item, attempts in on_item.items()],
             "providers": [self._provider_row(provider) for provider in self.providers],
         }
 
     def markdown(self) -> str:
-        """The same summary, for a pull request comment or a job summary."""
-        summary = self.summary()
-        heading = f"**Round {self.ending}" + (f": {summary['outcome']}" if self.published else "")
-        parts = [f"{heading}**", _table(summary["items"]), _table(summary["providers"])]
-        if self.unjudged:
-            parts.append("An unjudged item is no judgement of the work.")
-        return "\n\n".join(filter(None, parts)) + "\n"
+        """The same summary, for a pull request comment or a job summary.
+
+        It is at most 60,000 bytes. The rows that matter least are then counted, and not shown.
+        """
+        return comment(self.summary())
 
     def _item_row(self, item: str, attempts: list[Attempt]) -> dict[str, Any]:
         standing = "unjudged" if item in self.unjudged else "judged"
@@ -118,18 +120,3 @@ class RoundResult:
 
 def _plain(kind: str | None) -> str | None:
     return None if kind is None else str(kind)
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    def cell(column: str, value: object) -> str:
-        if value is None:
-            return ""
-        return inert(str(value)) if column in ("item", "provider") else str(value)
-
-    if not rows:
-        return ""
-    header = [line(map(str.capitalize, rows[0])), line("---" for _ in rows[0])]
-    return "\n".join(header + [line(map(cell, row, row.values())) for row in rows])

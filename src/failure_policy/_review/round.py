@@ -3,49 +3,58 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
-from .._decisions.attempts import Answer, is_items_own
+from .._decisions.attempts import Answer, Wait, is_items_own
 from .._decisions.exits import ExitStatus
 from .._decisions.gate import Failed, Passed, Standing, gate
-from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
-from .._model.values import Failure, strings
+from .._model.values import Failure, plain
 from .._running.calls import require_sync
 from .._running.events import Events, Hook
 from .._running.flows import Flow, run_flow, run_flow_async
-from .._running.loop import Driver, Run, Sleep
+from .._running.loop import Driver, Paused, Run, Sleep
 from .._running.memory import MemoryJournal
-from .._running.providers import Providers
+from .._running.providers import Providers, policy_for, provider_names
 from .._storage.breaker import StoredBreaker
-from .._storage.clock import Clock, utc_now
+from .._storage.clock import Clock, checked_clock, utc_now
 from .._storage.protocol import new_token
-from ..breaker import Breaker, all_down_line
+from ..breaker import all_down_line
+from .arguments import first_standings, own_providers
 from .result import Attempt, Ending, RoundResult
 
+T = TypeVar("T")
 Result = Passed | Failed | Failure
 _JUDGED = (Passed, Failed)
 _NOT_RUN = "not_run"
 
 
+class _Stopped(BaseException):
+    """`stop_when` said to stop. Like a cancellation, it is not read as a call's failure."""
+
+
 class Round:
     """One pass over a subject's items. Make a new one for each round.
 
-    :param items: The names of the items, in the order in which to judge them.
+    :param items: The names of the items, at least one, in the order in which to judge them.
     :param providers: In order of preference. A fallback model is one more provider.
     :param policy: By default the ``breaker``'s, or else ``REVIEW``.
     :param prefer: By item, a provider to try first.
+    :param only: By item, the only providers that may judge it, in order.
     :param rule: With ``filed``, as for :func:`gate`.
     :param filed: By item, when it was filed.
     :param breaker: A :class:`StoredBreaker` to share with other workers.
     :param clock: Returns the time, with a zone.
-    :param known: An earlier round's ``standings``. Items that it judged are not run again.
-    :param stop_when: Gets the standings before each item. Once it returns true, no item is begun.
+    :param known: An earlier round's ``standings``. Items that it judged are not run again. One
+        that it failed must be in this round too.
+    :param stop_when: Gets the standings before each call. Once it returns true, no call begins.
     :param on_event: Gets each :class:`Event`. What it raises is logged, and stops nothing.
     :param name: Names the round in its events. By default it is random.
     :param sleep: Waits for that many seconds. Under asyncio it may be a coroutine function.
@@ -59,6 +68,7 @@ class Round:
         *,
         policy: Policy | None = None,
         prefer: Mapping[str, str] | None = None,
+        only: Mapping[str, Iterable[str]] | None = None,
         rule: str = "all_must_pass",
         filed: Mapping[str, Any] | None = None,
         breaker: StoredBreaker | None = None,
@@ -70,27 +80,24 @@ class Round:
         sleep: Sleep | None = None,
         raise_bugs: bool = False,
     ) -> None:
-        if isinstance(breaker, Breaker):
-            raise Misuse("breaker= takes a StoredBreaker; without one, a round makes its own")
-        policy = policy or (breaker.policy if breaker else REVIEW)
-        self._names, self._prefer = tuple(dict.fromkeys(strings(providers))), dict(prefer or {})
-        if not self._names:
-            raise ValueError("name at least one provider")
-        if strangers := set(self._prefer.values()).difference(self._names):
-            raise ValueError(f"preferred provider {min(strangers)!r} is not among the providers")
-        self._standings: dict[str, Standing] = dict.fromkeys(strings(items))
-        for item, standing in (known or {}).items():
-            if (item in self._standings or item in (filed or ())) and _is_verdict(standing):
-                self._standings[item] = standing
+        policy, clock = policy_for(policy, breaker, REVIEW), checked_clock(clock)
+        filed = None if filed is None else _by_name(filed)
+        self._names = provider_names(providers)
+        self._standings = first_standings(items, _by_name(known), filed or {})
+        self._own_providers = own_providers(
+            self._names, self._standings, _by_name(prefer), _by_name(only)
+        )
         self._gate = partial(gate, rule, self._standings, filed=filed)
         self._gate()  # refuse a bad rule before any call is paid for
-        self._driver = Driver(policy, clock, Events(name or new_token(), on_event))
+        self._driver = Driver(policy, clock, Events(plain(name or new_token()), on_event))
         self._providers = Providers(self._names, policy, clock, breaker)
         self._stop_when, self._sleep, self._raise_bugs = stop_when, sleep, raise_bugs
         self._uses_store = breaker is not None
         self._attempts: list[Attempt] = []
         self._causes: dict[str, str] = {}  # by item, the kind that left it unjudged
-        self._gave_up_on, self._stopped = "", False
+        self._given_up: dict[str, str] = {}  # by provider, the kind that it was given up for
+        self._to_retry: dict[str, Failure | None] = {}  # by provider that an unjudged item needs
+        self._stopped = False
 
     @property
     def attempts(self) -> tuple[Attempt, ...]:
@@ -154,6 +161,8 @@ class Round:
         self._started = self._driver.clock()
         self._order = self._to_run()
         queue = enumerate(self._order)
+        if self._stop_when:
+            call = partial(self._unless_stopped, call)
         try:
             yield [self._work(queue, call, sleep) for _ in range(workers)]
         except BaseException:
@@ -170,24 +179,45 @@ class Round:
     def _work(
         self, queue: Iterator[tuple[int, str]], call: Callable[[str, str], Any], sleep: Sleep
     ) -> Flow[None]:
+        new_journal = _StoppableJournal if self._stop_when else _ItemJournal
         for place, item in queue:
-            if self._providers.cancelled or self._should_stop() or self._gave_up_on:
+            if self._providers.cancelled or self._stopped:
                 return
-            first = self._prefer.get(item, self._names[0])
-            journal = _ItemJournal(self, item, (first, *self._names))
-            answer = yield from self._driver.drive(journal, partial(call, item), sleep)
+            providers = self._providers_of(item)
+            if self._given_up and all(name in self._given_up for name in providers):
+                self._causes[item] = self._given_up[providers[0]]
+                continue
+            journal = new_journal(self, item, providers)
+            try:
+                answer = yield from self._driver.drive(journal, partial(call, item), sleep)
+            except _Stopped:
+                journal.drop_attempt(began=False)
+                return
             if answer.failure and not self._providers.cancelled:
                 self._causes[item] = answer.failure.kind
-                if self._should_give_up(place):
-                    self._gave_up_on = answer.failure.kind
+                for name, failure in journal.worth_trying_later().items():
+                    self._to_retry[name] = failure or self._to_retry.get(name)
+                self._given_up.update(dict.fromkeys(self._to_give_up(place), answer.failure.kind))
 
-    def _should_stop(self) -> bool:
+    def _providers_of(self, item: str) -> tuple[str, ...]:
+        return self._own_providers.get(item, self._names)
+
+    def _ask_whether_to_stop(self) -> None:
         if self._stop_when and not self._stopped and require_sync(self._stop_when(self.standings)):
             self._stopped = True
-        return self._stopped
+        if self._stopped:
+            raise _Stopped
 
-    def _should_give_up(self, place: int) -> bool:
-        """Count in the items' own order, since failures often end sooner than verdicts."""
+    def _unless_stopped(self, call: Callable[[str, str], Any], item: str, provider: str) -> Any:
+        if self._stopped:  # by another worker, since this one asked
+            raise _Stopped
+        return call(item, provider)
+
+    def _to_give_up(self, place: int) -> list[str]:
+        """The providers that could not judge several items in a row, around the one at `place`.
+
+        It counts in the items' own order, since failures often end sooner than verdicts.
+        """
 
         def counts(item: str) -> bool:
             # An item that found every provider down cost nothing, and a probe may come due.
@@ -196,32 +226,36 @@ class Round:
 
         most = self._driver.policy.give_up_after
         if not (most and counts(self._order[place])):
-            return False
+            return []
         sides = (self._order[place:], reversed(self._order[:place]))
         in_a_row = (item for side in sides for item in takewhile(self._causes.__contains__, side))
-        return sum(map(counts, in_a_row)) >= most
+        lost = Counter(
+            name for item in filter(counts, in_a_row) for name in self._providers_of(item)
+        )
+        return [name for name, items in lost.items() if items >= most]
 
     def _end(self) -> RoundResult:
         standings, decision = dict(self._standings), self._gate()
         judged = {item: s for item, s in standings.items() if isinstance(s, _JUDGED)}
         unjudged = {
-            item: self._causes.get(item) or self._gave_up_on or _NOT_RUN
-            for item in standings
+            item: self._causes.get(item) or (s.kind if isinstance(s, Failure) else _NOT_RUN)
+            for item, s in standings.items()
             if item not in judged
         }
-        stopped = bool(unjudged) and self._should_stop()
-        outages, line = self._providers.outages(), ""
+        stopped, outages, line = self._stopped, self._providers.outages(), ""
         # What the caller stopped for is published, even if an outage followed it.
         if self._causes and not (stopped and decision.decided):
             line = all_down_line(self._driver.policy, self._names, outages)
         published = decision.decided and not line
         ending = Ending.ABORTED if line else Ending.PUBLISHED if published else Ending.WITHHELD
+        # A stop may also have come between a failure and its retry.
+        unrecovered = any(cause != _NOT_RUN for cause in unjudged.values())
         self._emit_ending(ending)
         return RoundResult(
             ending=ending,
             exit_status=ExitStatus.of(
                 all_down=ending is Ending.ABORTED,
-                blocked=bool(self._causes) or not (published or stopped),
+                blocked=unrecovered if published else bool(self._causes) or not stopped,
                 pending=not published,
             ),
             last_line=line or f"{ending}: {len(judged)} of {len(standings)} {_the_rest(unjudged)}",
@@ -232,6 +266,7 @@ class Round:
             attempts=self.attempts,
             standings=standings,
             providers=self._names,
+            retry_at=self._providers.retry_at(self._to_retry),
         )
 
     def _emit_ending(self, outcome: str) -> None:
@@ -264,10 +299,18 @@ class _ItemJournal(MemoryJournal):
         return super().end_attempt(run, result, raised)
 
 
-def _is_verdict(standing: object) -> bool:
-    if not isinstance(standing, (Passed, Failed, Failure, type(None))):
-        raise Misuse(f"known= holds Passed, Failed, a Failure or None, not {type(standing)}")
-    return isinstance(standing, _JUDGED)
+class _StoppableJournal(_ItemJournal):
+    """Asks `stop_when` whenever a call, or the wait for one, is about to begin."""
+
+    def begin_attempt(self, waited_until: datetime | None) -> Run | Paused | Answer:
+        turn = super().begin_attempt(waited_until)
+        if isinstance(turn, Run) or (isinstance(turn, Paused) and isinstance(turn.on, Wait)):
+            self._round._ask_whether_to_stop()
+        return turn
+
+
+def _by_name(values: Mapping[str, T] | None) -> dict[str, T]:
+    return {plain(name): value for name, value in (values or {}).items()}
 
 
 def _the_rest(unjudged: Mapping[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""What the items of one round know about their providers, and share."""
+"""What the items of one round, or the calls of one Failover, know about their providers."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from concurrent.futures import Future
 from datetime import datetime, timedelta, timezone
 from typing import Protocol, TypeVar
 
-from attrs import define
+from attrs import define, evolve
 
 from .._decisions.attempts import is_items_own
-from .._model.errors import StateError
+from .._model.errors import Misuse, StateError
 from .._model.policy import Policy
-from .._model.values import Failure
+from .._model.values import Failure, plain, strings
+from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock
 from ..breaker import Breaker, Outage, Permit
 from .events import logger
@@ -36,14 +37,28 @@ class SharedBreaker(Protocol):
     def outages(self) -> dict[str, Outage]: ...
 
 
+def provider_names(providers: Iterable[str]) -> tuple[str, ...]:
+    """A caller's providers, in order, each once."""
+    if not (names := tuple(dict.fromkeys(map(plain, strings(providers))))):
+        raise ValueError("name at least one provider")
+    return names
+
+
+def policy_for(policy: Policy | None, breaker: StoredBreaker | None, default: Policy) -> Policy:
+    """The caller's policy, or else that of the caller's breaker."""
+    if isinstance(breaker, Breaker):
+        raise Misuse("breaker= takes a StoredBreaker; leave it out to keep one in memory")
+    return policy or (breaker.policy if breaker else default)
+
+
 @define
 class Provider:
-    """One provider's state in this round, beyond what the breaker holds."""
+    """One provider's state, beyond what the breaker holds."""
 
     running: int = 0
     calls: int = 0  # begun so far; each call is known by its number
     lone_call: int = 0  # the last call that ran with no other starting
-    lone_call_is_out: bool = False
+    lone_call_began: datetime | None = None  # while it is out
     to_confirm: str = ""  # a provider-down kind that one call must now confirm
     not_before: datetime | None = None
     items_lost: int = 0  # that it failed, and another provider then judged
@@ -52,19 +67,19 @@ class Provider:
     def is_busy(self, last_kind: str) -> bool:
         """Whether an item must wait for other calls to answer. `last_kind` is its last failure."""
         crowded = last_kind in _CROWDED or self.to_confirm in _CROWDED
-        return self.lone_call_is_out or (crowded and self.running > 0)
+        return self.lone_call_began is not None or (crowded and self.running > 0)
 
-    def begin_call(self, permit: Permit, last_kind: str) -> int:
+    def begin_call(self, permit: Permit, last_kind: str, now: datetime) -> int:
         self.running += 1
         self.calls += 1
         if permit.probe or self.to_confirm or last_kind in _CROWDED:
-            self.lone_call, self.lone_call_is_out = self.calls, True
+            self.lone_call, self.lone_call_began = self.calls, now
         return self.calls
 
     def end_call(self, number: int, failure: Failure | None) -> None:
         self.running -= 1
         if number == self.lone_call:
-            self.lone_call_is_out, self.to_confirm = False, ""
+            self.lone_call_began, self.to_confirm = None, ""
         # The lone call has already answered for the calls that began before it.
         if failure and failure.kind.provider_down and number >= self.lone_call:
             self.to_confirm = failure.kind
@@ -84,12 +99,18 @@ class Providers:
         self._waiting: list[Future[None]] = []
         self._demotions = 0
 
-    def in_order(self, preferred: Iterable[str]) -> Iterable[str]:
+    def in_order(self, preferred: Iterable[str], now: datetime) -> Iterable[str]:
         if not self._demotions:
             return preferred
         return sorted(preferred, key=lambda name: self.by_name[name].demoted)
 
-    def admit(self, name: str, now: datetime) -> Permit | None:
+    def admit(self, name: str, now: datetime) -> Permit | Outage:
+        """A permit, or why there is none. Another worker may end an outage between two reads."""
+        while not (answer := self._permit(name, now) or self.outages().get(name)):
+            pass
+        return answer
+
+    def _permit(self, name: str, now: datetime) -> Permit | None:
         if self._shared:
             permit = self._ask_shared(lambda shared: shared.admit(name))
             if self._shared:
@@ -126,6 +147,17 @@ class Providers:
         if self._waiting:
             self._wake()
 
+    def drop_call(self, permit: Permit, number: int, *, began: bool) -> None:
+        """Forget a call that will never answer."""
+        provider = self.by_name[permit.provider]
+        provider.running -= 1
+        if number == provider.lone_call:
+            provider.lone_call_began = None
+        if permit.probe and not began:
+            # The breaker makes a probe due at once on this, so another worker can have it.
+            self._ask_shared(lambda shared: shared.record(evolve(permit, probe=False), None))
+        self._wake()
+
     def retry_at(self, failures: Mapping[str, Failure | None]) -> datetime | None:
         """When the first of these providers is worth trying again, given how each last failed.
 
@@ -148,7 +180,10 @@ class Providers:
         provider = self.by_name[name]
         provider.items_lost += 1
         if provider.items_lost % _ITEMS_LOST_BEFORE_DEMOTION == 0:
-            provider.demoted = self._demotions = self._demotions + 1
+            self._demote(provider)
+
+    def _demote(self, provider: Provider) -> None:
+        provider.demoted = self._demotions = self._demotions + 1
 
     def next_answer(self) -> Future[None]:
         """Completes when any call that is out has answered."""
@@ -167,7 +202,7 @@ class Providers:
         """Forget the calls that a cancellation cut short."""
         self.cancelled = False
         for provider in self.by_name.values():
-            provider.running, provider.lone_call_is_out = 0, False
+            provider.running, provider.lone_call_began = 0, None
 
     def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -179,6 +214,6 @@ class Providers:
         try:
             return ask(self._shared) if self._shared else None
         except StateError as error:
-            logger.error("the shared breaker failed, so this round uses its own: %s", error)
+            logger.error("the shared breaker failed, so one in memory is used: %s", error)
             self._shared, self.store_error = None, str(error)
             return None
