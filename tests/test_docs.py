@@ -101,6 +101,20 @@ def test_a_report_that_apprise_could_not_send_stays_in_the_outbox(tmp_path, prov
     assert [report.kind for report in cycle.outbox()] == ["not_authenticated"]
 
 
+@needs_a_shell
+@pytest.mark.parametrize("url", ["sqlite:///guardian.prom", "sqlite:///no/folder.db", "mistyped"])
+def test_the_gauges_say_when_the_store_cannot_be_read(url, tmp_path, monkeypatch):
+    [recipe] = re.findall(
+        r"(?s)import json\n.*?guardian\.prom\", registry\)", text(DOCS / "alerts.md")
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", installed_environment()["PATH"])
+    (gauges := tmp_path / "guardian.prom").write_text("guardian_healthy 1.0\n")
+    exec(f"{recipe}\nexport({url!r})", {"fp": fp})
+    shown = re.findall(r"(?m)^guardian_.*", text(gauges))
+    assert shown == ["guardian_healthy 0.0", "guardian_store_readable 0.0"]
+
+
 def test_every_command_in_the_runbook_can_be_typed(cli):
     commands = re.findall(r"`failure-policy ([^`]+)`", text(DOCS / "runbook.md"))
     for command in commands:  # a parser that refuses its arguments prints its usage
