@@ -6,6 +6,7 @@ import os
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,16 @@ def test_a_place_that_cannot_hold_a_store_is_not_read_as_empty(form, tmp_path):
     for read in (store.load, store.keys):
         with pytest.raises(fp.StoreError):
             read("k")
+
+
+def test_a_folder_lists_one_sort_of_key_without_reading_the_others(tmp_path, monkeypatch):
+    store, read = fp.open_store(tmp_path.as_uri()), []
+    for key in ("subject/a", "allowance/a", "allowance/b"):
+        store.swap(key, None, b"1")
+    read_bytes = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or read_bytes(path))
+    assert store.keys("subject/") == ["subject/a"]
+    assert len(read) == 1
 
 
 def write_some(url, barrier, worker):

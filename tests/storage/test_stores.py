@@ -76,6 +76,14 @@ def test_any_key_and_any_bytes_are_safe(url, tmp_path):
     assert all(path.name.startswith("state") for path in tmp_path.iterdir())
 
 
+def test_any_start_of_a_key_lists_exactly_the_keys_that_have_it(url):
+    store, keys = fp.open_store(url), ["a/B c", "a/b", "a*", "a?[b]", "a\\b", "/é", "x" * 61 + "y"]
+    for key in keys:
+        store.swap(key, None, b"1")
+    for start in {key[:length] for key in keys for length in (1, 2, 3, 4, 62)}:
+        assert store.keys(start) == sorted(key for key in keys if key.startswith(start))
+
+
 def test_a_file_is_readable_json_and_survives_an_editor(tmp_path):
     ledger = fp.StoredLedger(fp.open_store(f"file://{tmp_path}"))
     ledger.consume("bounty-7", attempt_id="a", limit=2)

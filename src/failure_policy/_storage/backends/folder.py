@@ -42,8 +42,10 @@ class FolderStore(ShippedStore):
         return found[3], found[2].decode()
 
     def keys(self, prefix: str = "") -> list[str]:
+        words = _words(prefix)  # only the files whose names start so are read
         try:
-            keys = {_key_in(path) for path in self._folder.iterdir() if path.suffix == ".json"}
+            names = (name for name in os.listdir(self._folder) if name.startswith(words))
+            keys = {_key_in(self._folder / name) for name in names if name.endswith(".json")}
         except FileNotFoundError:
             return []
         except OSError as error:  # a folder that cannot be read is not an empty one
@@ -79,8 +81,12 @@ class FolderStore(ShippedStore):
 
     def _path(self, key: str) -> Path:
         """The hash keeps keys apart on any file system; the words are for people."""
-        words = re.sub(r"[^a-z0-9]+", "-", key[:60].lower()).strip("-")[:60] or "key"
-        return self._folder / f"{words}-{hashlib.sha256(key_bytes(key)).hexdigest()[:32]}.json"
+        digest = hashlib.sha256(key_bytes(key)).hexdigest()[:32]
+        return self._folder / f"{_words(key) or 'key'}-{digest}.json"
+
+
+def _words(key: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", key[:60].lower()).strip("-")[:60]
 
 
 def _key_in(path: Path) -> str | None:

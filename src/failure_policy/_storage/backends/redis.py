@@ -41,10 +41,10 @@ class RedisStore(ShippedStore):
         return data or b"", (token or b"").decode()
 
     def keys(self, prefix: str = "") -> list[str]:
+        pattern = re.sub(rb"[\\*?\[]", rb"\\\g<0>", self._prefix + key_bytes(prefix)) + b"*"
         with self._connected() as client:
-            names = set(client.scan_iter(match=self._prefix + b"*", count=1000))
-        keys = (key_text(name.removeprefix(self._prefix)) for name in names)
-        return sorted(key for key in keys if key.startswith(prefix))
+            names = set(client.scan_iter(match=pattern, count=1000))
+        return sorted(key_text(name.removeprefix(self._prefix)) for name in names)
 
     def now(self) -> datetime:
         with self._connected() as client:
