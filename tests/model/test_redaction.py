@@ -210,6 +210,8 @@ def test_a_vendors_token_is_removed_wherever_it_stands(prefix):
         (f"recovery phrase {SEED.split()}", "recovery phrase ['[redacted]']"),
         ('password="two words \\" more" user=me', 'password="[redacted]" user=me'),
         ("password=a&b;c user=me", "password=[redacted] user=me"),
+        ("pwd=a-made-up-passcode", "pwd=[redacted]"),
+        ("token: |\n  a-made-up-passcode\nuser: me", "token: |\n  [redacted]\nuser: me"),
         ("Bearer a-made-up-passcode", "Bearer [redacted]"),
         ("PASSWORD_OLD=hunter2 PASSWORD_FIELD=pw", "PASSWORD_OLD=[redacted] PASSWORD_FIELD=pw"),
         ("?token=abc&page=2", "?token=[redacted]&page=2"),

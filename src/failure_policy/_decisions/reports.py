@@ -125,7 +125,7 @@ class Report:
 
         It has at most 1,900 characters. Names and the error are shortened before the remedy is.
         """
-        widths = range(10, _LONGEST_MARKDOWN)
+        widths = range(1, _LONGEST_MARKDOWN)
         fitting = bisect_right(widths, _LONGEST_MARKDOWN, key=lambda w: _size(self._markdown(w)))
         return self._markdown(widths[max(fitting - 1, 0)])
 

@@ -49,7 +49,7 @@ _LINK = r"""(?ix)
           | ["'],\ ? | \((?=["']) | \ ?(?:\.{3,60}|-{1,2}>?|[\u2013\u2014\u2192])[ ]
           | [ \t+]{1,60}(?:(?:provided|given|passed|received|used|value|is|was|set\ to):?\ ){0,2} ))
     # What may open the value: a YAML tag or anchor, SecretStr(, [, b", Bearer.
-    (?:(?:!!?|&)[a-z_-]{1,20}\ (?=[^\s=]{1,200}(?!\S)))?
+    (?:(?<=:\ )(?:!!|&)[a-z_-]{1,20}\ (?=[^\s=]{1,200}(?!\S)))?
     (?:(?:\w{1,12}\(|(?P<list>\[\s{0,40})|[bfru$])(?=["']))? (?P<quote>"{3}|'{3}|["'`]?)
     (?:(?:bearer|basic|token|bot|key|api-?key|negotiate|ntlm)\ )?
 """
@@ -139,16 +139,16 @@ def _is_secret(name: re.Match[str], link: re.Match[str], found: re.Match[str]) -
         return True
     if re.fullmatch(_LOCATION, value):
         return False
-    if sure and "\n" not in link[0].rstrip("-")[-1:]:  # the next line may be another message
+    if link[0].endswith("\n") and not link["assigned"]:  # that line may be another message
+        return looks_random(value)
+    if sure:
         return not re.fullmatch(_WORDS, value) or _stands_as_a_value(name, link, found)
-    is_labelled = re.search(r"(?i)bearer|[:=]", name[0] + link[0]) and not name["suffix"]
+    is_labelled = bool(re.search(r"(?i)bearer|[:=]", name[0] + link[0])) and not name["suffix"]
     # PASSWORD_PROD, but also PASSWORD_FIELD
-    if (name["sure"] and link["assigned"]) or (name["short"] and is_labelled):
-        return not re.fullmatch(_WORDS, value)
-    is_next = link.start() == name.end() and "\n" not in link[0]
-    return looks_random(value) or bool(
-        is_labelled and is_next and len(value) >= 16 and "-" in value
-    )
+    is_likely = (name["sure"] and link["assigned"]) or (name["short"] and is_labelled)
+    if is_likely and not re.fullmatch(_WORDS, value):
+        return True
+    return looks_random(value) or (is_labelled and len(value) >= 16 and "-" in value)
 
 
 def label_in(cell: str) -> re.Match[str] | None:

@@ -46,7 +46,12 @@ _IN_CONTEXT = r"""(?ix)
     | (?<![\w-])(?:-u|--user)["']?[ =,]{1,2}["']?[^\s:"']{0,80}:((?!\d+\b)[^\s"']+)
     | \b(?:(?:docker|podman|registry|az|oc)\W{1,4}login|sshpass|mysql\w{0,5})\b
       [^\r\n]{0,120}?[ "']-p(?:["']?,?\ ["']?)?([^\s"']+)
-    | \bredis-cli\b [^\r\n]{0,120}? [ "']-a["']?,?\ ["']?([^\s"']+) | \bpass:(?<=\ pass:)([^\s"']+)
+    | (?:mnemonic|seed|phrase|recovery[ _-]words)[^\r\n:="']{0,24}?[\s:="'\[]{1,12}
+      ((?:(?:\d\d?\W{1,2})?[a-z]{3,8}[\s,"']{1,12}){10,23}(?:\d\d?\W{1,2})?[a-z]{3,8})(?![\w=:])
+"""
+# Logins in clients' commands, files of settings and drivers' addresses. Again one group matches.
+_LOGINS = r"""(?ix)
+      \bredis-cli\b [^\r\n]{0,120}? [ "']-a["']?,?\ ["']?([^\s"']+) | \bpass:(?<=\ pass:)([^\s"']+)
     | \b(?:identified(?:\ with\ \w{1,40})?\ by|(?:role|user)\ [^\r\n']{1,60}\ password)
       \ ["']([^"']+)
     | \bmachine\ \S{1,80}\s{1,20}(?:login\ \S{1,80}\s{1,20})?password\ (\S+)          # .netrc
@@ -60,8 +65,6 @@ _IN_CONTEXT = r"""(?ix)
       @(?!sha\d)(?://|(?:[a-z][\w.-]{0,80}|[\d.]{7,15})(?::\d{2,5}\b|/[a-z]\w{0,60}(?![\w./-])))
     | (?<=\w[:/])((?=[^\s"'@:/]{0,80}[a-z0-9]{16})(?=[^\s@]{0,80}\d)[^\s"'@:/]{16,200})@[a-z]
     | (?:\boracle:\w{1,8}:|\b(?:sqlplus|expdp|impdp)\ (?:-\w{1,8}\ )?)\w{1,80}/([^\s@]+)
-    | (?:mnemonic|seed|phrase|recovery[ _-]words)[^\r\n:="']{0,24}?[\s:="'\[]{1,12}
-      ((?:(?:\d\d?\W{1,2})?[a-z]{3,8}[\s,"']{1,12}){10,23}(?:\d\d?\W{1,2})?[a-z]{3,8})(?![\w=:])
 """
 # A wallet's key has the shape of a transaction's hash, which an operator needs to see.
 _WALLET_KEY = r"(?i)(?:(tx|transaction|hash|block|receipt)\W{1,12})?(?<![a-z0-9])(0x[0-9a-f]{64})\b"
@@ -70,5 +73,6 @@ _WALLET_KEY = r"(?i)(?:(tx|transaction|hash|block|receipt)\W{1,12})?(?<![a-z0-9]
 def shaped_secrets(text: str) -> Iterator[Span]:
     """Where text holds something that is shaped or placed like a secret."""
     yield from (found.span() for found in re.finditer(_SHAPES, text))
-    yield from (found.span(found.lastindex or 0) for found in re.finditer(_IN_CONTEXT, text))
+    for pattern in (_IN_CONTEXT, _LOGINS):
+        yield from (found.span(found.lastindex or 0) for found in re.finditer(pattern, text))
     yield from (found.span(2) for found in re.finditer(_WALLET_KEY, text) if not found[1])
