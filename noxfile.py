@@ -36,9 +36,9 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def frameworks(session: nox.Session) -> None:
-    """Read what real agent frameworks raise against a loopback mock."""
+    """Run real agent frameworks, and the manual's recipes, against a loopback mock."""
     install(session, "frameworks")
-    session.run("pytest", "tests/frameworks/test_frameworks.py", *session.posargs)
+    session.run("pytest", *sorted(Path("tests/frameworks").glob("test_*.py")), *session.posargs)
 
 
 @nox.session

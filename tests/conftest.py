@@ -92,7 +92,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.requests += 1
-        status, headers, body = self.server.response
+        is_healthy = self.path.startswith("/healthy")
+        status, headers, body = (200, {}, "{}") if is_healthy else self.server.response
         self.send_response(status)
         for name, value in {"content-type": "application/json", **headers}.items():
             self.send_header(name, value)
@@ -106,7 +107,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def provider():
-    """A loopback mock that gives every request its `response`."""
+    """A loopback mock that gives every request its `response`, except under /healthy."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.requests = f"http://127.0.0.1:{server.server_port}", 0
         threading.Thread(target=server.serve_forever, daemon=True).start()

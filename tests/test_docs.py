@@ -16,6 +16,7 @@ import failure_policy as fp
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+RECIPES = DOCS / "recipes.md"  # their packages are large, so tests/frameworks runs them
 SPENT = (429, {}, '{"error": {"code": "insufficient_quota"}}')
 # A text block that directly follows another block is that block's output.
 BLOCK = re.compile(r"(?ms)^```(\S*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
@@ -47,6 +48,7 @@ def run_examples(page, folder, provider):
     env = {
         "PATH": f"{folder}{os.pathsep}{installed_environment()['PATH']}",
         "PROVIDER_URL": provider.url,
+        "SPARE_URL": f"{provider.url}/healthy",
         "APPRISE_URL": provider.url.replace("http", "json"),
         "KEY": "fake-key",
         "PYTHONUTF8": "1",
@@ -73,7 +75,9 @@ def without_times(output):
 
 
 @needs_a_shell
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page != RECIPES], ids=lambda page: page.name
+)
 def test_every_example_runs_and_prints_what_is_shown(page, tmp_path, provider):
     provider.response = SPENT if page.name == "sdks.md" else (200, {}, "{}")
     for shown, printed in run_examples(page, tmp_path, provider):

@@ -119,6 +119,7 @@ def test_the_error_keeps_its_cause_shows_no_text_and_can_be_pickled(clock):
     error = unavailable(failover(clock, "a"), Script(fp.Failure(AUTH.kind, detail="PLANTED")))
     assert str(error).endswith("not_authenticated; try again at 2026-08-13T12:01:00Z")
     assert "PLANTED" not in repr(error)
+    assert b"PLANTED" not in pickle.dumps(error)
     copy = pickle.loads(pickle.dumps(error))
     assert (copy.failure, copy.retry_at) == (error.failure, error.retry_at)
 

@@ -16,8 +16,8 @@ class Event:
 
     :param type: ``"attempt"``: a call has ended. ``"wait"``: a wait begins. ``"move"``: an item
         goes to another provider. ``"stop"``: a step is stopped without a call. ``"ending"``: a
-        round, or the work on a subject, has ended.
-    :param round: The name of the round or cycle.
+        round, a Failover's call, or the work on a subject, has ended.
+    :param round: The name of the round or cycle. Each call of a Failover has a random one.
     :param at: When it began.
     :param subject: In a cycle, the subject.
     :param item: The item, if there is one.
@@ -27,7 +27,8 @@ class Event:
         another call answers.
     :param outcome: For an attempt: ``"passed"``, ``"failed"``, ``"done"``, ``"pending"`` or, with
         a failure, the :class:`Action` that follows. For an ending: the round's :class:`Ending` or
-        ``"cancelled"``, or a subject's ``"completed"``, ``"blocked"`` or ``"pending"``.
+        ``"cancelled"``, a Failover's ``"done"``, ``"stop"`` or ``"cancelled"``, or a subject's
+        ``"completed"``, ``"blocked"`` or ``"pending"``.
     :param failure: The attempt's failure, or the one behind a wait, move, stop or crash.
     :param value: The ``value`` of the :class:`Passed` or :class:`Failed` that you returned.
     :param error: What the call raised.

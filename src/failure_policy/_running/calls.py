@@ -15,7 +15,7 @@ from .._classify.stages import classify
 from .._decisions.exits import retry_stamp
 from .._model.errors import Misuse, StateError
 from .._model.policy import REVIEW, Policy
-from .._model.values import Failure
+from .._model.values import Failure, utc
 from .._readers.exceptions import chain_of, is_recognised, read_exception
 from .._storage.clock import utc_now
 from .call_errors import is_exhaustion
@@ -32,12 +32,13 @@ class Unavailable(Exception):
     """
 
     def __init__(self, failure: Failure, retry_at: datetime | None) -> None:
-        super().__init__(failure, retry_at)  # so that a task queue can pickle it
-        self.failure, self.retry_at = failure, retry_at
+        self.failure, self.retry_at = failure, None if retry_at is None else utc(retry_at)
+        when = f"; try again at {retry_stamp(retry_at)}" if retry_at else ""
+        super().__init__(f"no provider could take the call: {failure.kind}{when}")
 
-    def __str__(self) -> str:
-        when = f"; try again at {retry_stamp(self.retry_at)}" if self.retry_at else ""
-        return f"no provider could take the call: {self.failure.kind}{when}"
+    def __reduce__(self) -> tuple[type[Unavailable], tuple[Failure, datetime | None]]:
+        # A task queue stores what it pickles, and the detail is not redacted.
+        return type(self), (evolve(self.failure, detail=""), self.retry_at)
 
 
 def is_cancellation(error: BaseException) -> bool:
