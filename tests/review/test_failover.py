@@ -142,7 +142,8 @@ async def slowly(result):
 
 @pytest.mark.parametrize("kind", ["rate_limited", "overloaded"])
 @pytest.mark.parametrize(("cap", "workers"), [(1, 2), (2, 4), (3, 10)])
-def test_a_cap_on_concurrent_calls_loses_no_item(kind, cap, workers):
+@pytest.mark.parametrize("policy", [fp.REVIEW, fp.FLEET], ids=["review", "fleet"])
+def test_a_cap_on_concurrent_calls_loses_no_item(kind, cap, workers, policy):
     running = []
 
     async def capped(item, provider):
@@ -153,7 +154,8 @@ def test_a_cap_on_concurrent_calls_loses_no_item(kind, cap, workers):
         running.pop()
         return PASSED
 
-    assert len(asyncio.run(fp.Round(TEN, ["a"]).run_async(capped, workers=workers)).judged) == 10
+    round_ = fp.Round(TEN, ["a"], policy=policy)
+    assert len(asyncio.run(round_.run_async(capped, workers=workers)).judged) == 10
 
 
 @pytest.mark.parametrize("first", [PASSED, TOO_LARGE])

@@ -63,7 +63,7 @@ def test_a_round_ends_and_judges_all_that_it_can(
     async def call(item, provider):
         begun.append((item, provider))
         if running[provider] == providers[int(provider)].get("cap"):
-            return fp.Failure("rate_limited")
+            return fp.Failure(dice.choice(["rate_limited", "overloaded"]))
         running[provider] += 1
         for _ in range(dice.randrange(5)):
             await asyncio.sleep(0)

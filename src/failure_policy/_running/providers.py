@@ -46,7 +46,7 @@ def provider_names(providers: Iterable[str]) -> tuple[str, ...]:
 
 def policy_for(policy: Policy | None, breaker: StoredBreaker | None, default: Policy) -> Policy:
     """The caller's policy, or else that of the caller's breaker."""
-    if isinstance(breaker, Breaker):
+    if not isinstance(breaker, (StoredBreaker, type(None))):
         raise Misuse("breaker= takes a StoredBreaker; leave it out to keep one in memory")
     return policy or (breaker.policy if breaker else default)
 
@@ -59,7 +59,8 @@ class Provider:
     calls: int = 0  # begun so far; each call is known by its number
     lone_call: int = 0  # the last call that ran with no other starting
     lone_call_began: datetime | None = None  # while it is out
-    to_confirm: str = ""  # a provider-down kind that one call must now confirm
+    to_confirm: str = ""  # a kind that one call must now confirm
+    last_kind: str = ""  # of the last call that ended, if it failed
     not_before: datetime | None = None
     items_lost: int = 0  # that it failed, and another provider then judged
     demoted: int = 0  # 0, or its place at the back of the line
@@ -80,8 +81,11 @@ class Provider:
         self.running -= 1
         if number == self.lone_call:
             self.lone_call_began, self.to_confirm = None, ""
+        # One overload is common. More may be a cap, which must not trip a lasting breaker.
+        crowded = failure and failure.kind in _CROWDED and self.last_kind in _CROWDED
+        self.last_kind = failure.kind if failure else ""
         # The lone call has already answered for the calls that began before it.
-        if failure and failure.kind.provider_down and number >= self.lone_call:
+        if failure and (failure.kind.provider_down or crowded) and number >= self.lone_call:
             self.to_confirm = failure.kind
 
 
