@@ -15,10 +15,11 @@ RUBRICS = ["scope", "correctness", "naming", "docs", "credit"]
 folder = Path(sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp())
 claude = fake_cli(folder, "claude", ["overloaded", "overloaded", "ok", "ok", "revoked"])
 codex = fake_cli(folder, "codex", ["ok"], answer="request_changes: this name says nothing")
+STREAMING = ["--output-format", "stream-json", "--verbose"]
 PROVIDERS = {
-    "opus": ("claude", [claude, "--model", "opus", "-p"]),
-    "sonnet": ("claude", [claude, "--model", "sonnet", "-p"]),  # a fallback model
-    "codex": ("codex", [codex, "exec"]),
+    "opus": [claude, "--model", "opus", *STREAMING, "-p"],
+    "sonnet": [claude, "--model", "sonnet", *STREAMING, "-p"],  # a fallback model
+    "codex": [codex, "exec", "--json"],
 }
 
 
@@ -29,8 +30,7 @@ def verdict(answer: str) -> fp.Passed | fp.Failed | fp.Failure:
 
 
 def review(rubric: str, provider: str) -> fp.Passed | fp.Failed | fp.Failure:
-    tool, command = PROVIDERS[provider]
-    run = fp.run_process([*command, f"Review the {rubric}"], tool=tool, timeout=900)
+    run = fp.run_process([*PROVIDERS[provider], f"Review the {rubric}"], timeout=900)
     return run.failure or verdict(run.answer)
 
 

@@ -13,11 +13,12 @@ import failure_policy as fp
 from failure_policy.testing import fake_cli
 
 RUBRICS = "scope correctness reuse naming placement generality api proofs docs credit".split()
+STREAMING = ["--output-format", "stream-json", "--verbose"]  # only this format shows its retries
 
 
 def review_round(programs: dict[str, Path]) -> int:
     def review(rubric: str, provider: str) -> fp.Passed | fp.Failed | fp.Failure:
-        run = fp.run_process([programs[provider], "-p", rubric], tool="claude", timeout=900)
+        run = fp.run_process([programs[provider], "-p", rubric, *STREAMING], timeout=900)
         if run.failure:
             return run.failure
         if run.answer.startswith("approve"):

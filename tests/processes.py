@@ -22,11 +22,12 @@ class Lifeline:
         self._writer = os.open(self.path, os.O_WRONLY)  # so that it has not ended before it began
         self._ids = []
 
-    def script(self, then, *, holding_output=False):
+    def script(self, then, *, holding_output=False, in_own_session=False):
         """A command that starts a process which ignores SIGTERM, and goes on once that runs."""
         child = f"trap '' TERM; echo $$ >&3; echo; exec {FOREVER} >&4"
         output = "4>&1" if holding_output else "4>/dev/null 2>&4"
-        start = f'{{ (sh -c "$1" 3>"$0" &) | read _; }} {output}'
+        launcher = "setsid " if in_own_session else ""
+        start = f'{{ ({launcher}sh -c "$1" 3>"$0" &) | read _; }} {output}'
         return ["sh", "-c", f"{start}; {then}", str(self.path), child]
 
     def wait_for_start(self):

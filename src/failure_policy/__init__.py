@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ._readers.exceptions import read_exception
     from ._readers.http import read_http
     from ._readers.process import read_process
+    from ._readers.usage import Usage
     from ._review.result import Attempt, Ending, RoundResult
     from ._review.round import Round
     from ._running.calls import Unavailable, retry_delay, should_retry
@@ -90,6 +91,7 @@ __all__ = [
     "StoredLedger",
     "Subject",
     "Unavailable",
+    "Usage",
     "Watch",
     "check_capability",
     "classify",
@@ -130,6 +132,7 @@ _ON_FIRST_USE = {
     "_readers.exceptions": "read_exception",
     "_readers.http": "read_http",
     "_readers.process": "read_process",
+    "_readers.usage": "Usage",
     "_review.result": "Attempt Ending RoundResult",
     "_review.round": "Round",
     "_running.calls": "Unavailable retry_delay should_retry",

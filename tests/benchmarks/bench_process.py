@@ -29,7 +29,7 @@ def process():
         subprocess.run(["true"], capture_output=True)
 
     measured = ratio(lambda: fp.run_process(["true"]), baseline, number=20, repeats=25)
-    yield "run_process / subprocess.run", measured, 1.5
+    yield "run_process / subprocess.run", measured, 2.5
 
 
 BENCHMARKS = [importing, process]

@@ -8,6 +8,8 @@ from http_errors import ERRORS
 from timing import NOW, ratio
 
 import failure_policy as fp
+from failure_policy._readers.process import find_reader
+from failure_policy.testing import outputs
 
 
 def http(errors=ERRORS):
@@ -47,6 +49,43 @@ def stream():
         tracemalloc.stop()
 
 
+def usage():
+    spent = outputs.Spent(fp.Usage(7, 3), ())
+    piece = json.dumps({"type": "update", "delta": {"text": "usage " * 60}}) + "\n"
+    for tool in ("claude", "codex", "gemini", "opencode", "pi"):
+        opening, *rest = outputs.answered(tool, "stream-json", "ok", spent).stdout.splitlines(True)
+        turn = piece * 100 + "".join(rest)  # opencode and pi state each turn's usage apart
+        turns = 50_000_000 // len(turn)
+        data = (opening + turn * turns).encode()
+        expected = 7 * turns if tool in ("opencode", "pi") else 7
+
+        def ours(data=data, tool=tool, expected=expected):
+            assert (
+                find_reader(tool, "stream-json").receipt(data, b"").usage.input_tokens == expected
+            )
+
+        def parse_all(data=data):
+            for line in data.splitlines():
+                json.loads(line)
+
+        yield f"usage in 50 MB of {tool} / parsing every line", ratio(ours, parse_all, 1, 3), 0.25
+
+
+def rules():
+    evidence = fp.read_process("claude", exit_code=1, stdout="API Error: 529 Overloaded")
+
+    def classify_with(count):
+        own = [fp.Rule(f"r{n}", "quota_exhausted", f"tank {n} is empty") for n in range(count)]
+        policy = fp.REVIEW.extend(rules=own)
+        return lambda: fp.classify(evidence, now=NOW, policy=policy)
+
+    yield (
+        "classifying with 1,000 rules / with 100",
+        ratio(classify_with(1000), classify_with(100), 20),
+        12,
+    )
+
+
 # Each would make some pattern start again at every character, were its repetitions unbounded.
 AWKWARD = (
     "a", "A", "5", " ", "_a", "a.", "a/", "Error", "api_key", "model ", "resets ", "expected ",
@@ -67,4 +106,4 @@ def linear():
     yield "8 times the awkward text / its time, worst", worst, 20  # a square would give 64
 
 
-BENCHMARKS = [http, stream, linear]
+BENCHMARKS = [http, stream, usage, rules, linear]

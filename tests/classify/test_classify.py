@@ -195,3 +195,14 @@ def test_a_rule_that_cannot_work_is_refused(members, cause):
 def test_now_must_be_aware():
     with pytest.raises(ValueError, match="time zone"):
         fp.classify(fp.Evidence(), now=NOW.replace(tzinfo=None))
+
+
+def test_a_large_policys_rules_are_compiled_once(monkeypatch):
+    rules = [fp.Rule(f"r{n}", "overloaded", f"pool {n} is dry") for n in range(600)]
+    policy = fp.REVIEW.extend(rules=rules)
+    evidence = fp.Evidence(is_error=True, message="pool 599 is dry")
+    fp.classify(evidence, now=NOW, policy=policy)
+    with monkeypatch.context() as patch:
+        patch.delattr("re._compile")
+        rule = matching.own_rule(policy.rules, (), evidence.message)
+    assert rule.name == "r599"

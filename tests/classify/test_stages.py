@@ -276,3 +276,52 @@ PIECES = (
 def test_no_letter_makes_a_reset_raise(text):
     evidence = fp.Evidence(status=429, message=f"resets {text} 3pm", headers={"retry-after": text})
     assert fp.classify(evidence, now=NOW, zone=NOW.tzinfo).kind == "rate_limited"
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "expected"),
+    [
+        (400, "Could not refresh your access token", "not_authenticated"),
+        (400, "That session is over. Please sign in again.", "not_authenticated"),
+        (402, "The card was declined", "permission_denied"),
+        (429, "You have reached today's limit", "quota_exhausted"),
+        (429, "The 6-hour cap has been reached", "quota_exhausted"),
+        (429, "You hit the rate limit of your plan", "rate_limited"),
+        (403, "This client is out of date", "missing_capability"),
+        (400, "1.2 is below the minimum supported version", "missing_capability"),
+        (404, "That model was withdrawn", "model_unavailable"),
+        (410, "m-1 was retired on Monday", "model_unavailable"),
+        (401, "The free preview has ended for M-1", "model_unavailable"),
+    ],
+)
+def test_families_of_messages_outrank_a_misleading_status(status, message, expected):
+    assert error(status, message).kind == expected
+
+
+@pytest.mark.parametrize("code", ["organization_exports_disabled", "key_rotation_disabled"])
+def test_a_feature_that_is_off_is_no_dead_account(code):
+    assert not error(403, code=code).kind.provider_down
+    assert error(403, code="organization_is_disabled").kind == "not_authenticated"
+
+
+def test_a_pointer_to_help_blames_the_caller_unless_a_daemon_failed():
+    pointer = "\nSee 'docker run --help'.\n"
+    assert kind("command", 125, stderr=f"docker: that is odd.{pointer}") == "malformed_call"
+    found = read("command", 125, stderr=f"docker: Error response from daemon: it is busy.{pointer}")
+    assert found.kind == "unknown_error"
+    assert "busy" in found.detail
+    assert kind("command", stderr="acme: invalid invocation") == "malformed_call"
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "Error: crun: executable file `lake` not found in $PATH: No such file or directory",
+        'Error: runc: exec: "lake": executable file not found in $PATH',
+        'Error: default OCI runtime "lake" not found: invalid argument',
+    ],
+)
+def test_a_container_engine_names_the_missing_program(stderr):
+    found = read("command", 125, stderr=stderr)
+    assert found.kind == "missing_capability"
+    assert found.missing == "lake"

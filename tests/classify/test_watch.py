@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import FIXTURES, NOW, events, hostile_text, kind, later
 
 import failure_policy as fp
+from failure_policy._readers.process import find_reader
 
 RUNS = [json.loads(line) for line in (FIXTURES / "timed.jsonl").read_bytes().splitlines()]
 SAID = events({"type": "assistant", "message": {"content": [{"text": "Looking."}]}})
@@ -62,6 +63,8 @@ def test_a_run_that_timed_out_keeps_its_cause_only_while_stalled(run, ending):
     }
     expect = run["expect"]
     accepted = [expect["kind"], *expect.get("also", ())] if run["killed"] else ["timed_out"]
+    if not run["killed"] and find_reader(run["tool"], run["format"]).has_closed(output["stdout"]):
+        accepted = [None]
     assert kind(run["tool"], format=run["format"], **output, **ending) in accepted
 
 
@@ -75,16 +78,23 @@ def test_an_untrusted_run_cannot_name_a_cause_for_its_timeout():
     ("output", "expected"),
     [
         pytest.param({}, None, id="silence is the timeout's business"),
-        pytest.param({1: retry(529)}, (61, "overloaded"), id="patience runs out"),
-        pytest.param({1: retry(None)}, (61, "transport"), id="no response came"),
-        pytest.param({1: retry(529), 60: SAID}, None, id="progress ends the stall"),
+        pytest.param({1: retry(529)}, None, id="so is silence after a notice"),
+        pytest.param({1: retry(529), 61: retry(529)}, (61, "overloaded"), id="patience runs out"),
+        pytest.param({1: retry(None), 61: retry(None)}, (61, "transport"), id="no response came"),
+        pytest.param({1: retry(529), 60: SAID, 61: retry(529)}, None, id="progress ends the stall"),
         pytest.param({1: retry(429, 3600)}, (1, "rate_limited"), id="a long delay"),
         pytest.param(
             {1: retry(429, 40), 41: retry(429, 40)}, (41, "rate_limited"), id="delays add up"
         ),
-        pytest.param({150: retry(429, 100)}, (300, "rate_limited"), id="work buys patience"),
         pytest.param(
-            {0: retry(529), 50: SAID, 100: retry(529)}, (160, "overloaded"), id="a stall is no work"
+            {150: retry(429, 100), 250: retry(429, 50)},
+            (250, "rate_limited"),
+            id="work buys patience",
+        ),
+        pytest.param(
+            {0: retry(529), 50: SAID, 100: retry(529), 160: retry(529)},
+            (160, "overloaded"),
+            id="a stall is no work",
         ),
         pytest.param({1: retry(401), 8: retry(401)}, (8, "not_authenticated"), id="a dead key"),
         pytest.param({1: retry(402), 2: retry(402, 9)}, (7, "quota_exhausted"), id="no credit"),
@@ -105,11 +115,26 @@ def test_a_long_stated_delay_is_the_reset_and_the_answer_stays():
     assert watch.feed(later(2), SAID.encode()) is failure
 
 
+def test_claudes_notice_of_a_usage_limit_says_when_it_lifts():
+    notice = {**json.loads(retry(429, 3600)), "usage_limit": {"resets_at": later(9999).timestamp()}}
+    failure = fp.Watch("claude", format="stream-json", now=NOW).feed(NOW, events(notice).encode())
+    assert failure.kind == "quota_exhausted"
+    assert failure.resets_at == later(9999)
+
+
+def test_a_tool_that_closes_because_it_was_ended_keeps_the_stalls_cause():
+    cancelled = {"type": "result", "is_error": True, "subtype": "error_during_execution"}
+    how = {"format": "stream-json", "timed_out": True}
+    assert kind(stdout=retry(529) + events(cancelled), **how) == "overloaded"
+    refused = events({**cancelled, "api_error_status": 401})
+    assert kind(stdout=retry(529) + refused, **how) == "not_authenticated"
+
+
 def test_patience_is_the_policys():
     watch = fp.Watch("claude", format="stream-json", now=NOW, policy=fp.REVIEW.extend(patience=5))
     assert watch.feed(later(1), retry(529).encode()) is None
-    assert watch.feed(later(5)) is None
-    assert watch.feed(later(6)).kind == "overloaded"
+    assert watch.feed(later(5), retry(529).encode()) is None
+    assert watch.feed(later(6), retry(529).encode()).kind == "overloaded"
 
 
 def test_the_stall_is_known_before_the_run_is_given_up():
@@ -123,7 +148,6 @@ def test_the_stall_is_known_before_the_run_is_given_up():
 def test_where_progress_does_not_show_silence_after_a_retry_is_work():
     recovered = on("stderr", {2: attempt(1), 7: attempt(2)})
     assert play(recovered, "gemini", "json") is None
-    assert play(recovered, "gemini", "stream-json") == (62, "overloaded")
     each_went_through = on("stderr", {second: attempt(1) for second in range(2, 200, 4)})
     assert play(each_went_through, "gemini", "json") is None
     slow_to_fail = on("stderr", {2: attempt(1), 40: attempt(2), 90: attempt(3)})

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import CAPTURES, NOW, events, hostile_text, kind, later, read
 
 import failure_policy as fp
-from failure_policy._readers.process import read_answer
+from failure_policy._readers.process import find_reader
 
 
 class Error(NamedTuple):
@@ -64,6 +64,10 @@ TOKENS = "\nTokens: 2.4k sent, 5 received. Cost: $0.01 message, $0.01 session.\n
 FOOTER = "\n\nChanges    +0 -0\nDuration   3s\nResume     copilot --resume=1\n"
 HARMLESS = "Ripgrep not available: spawn rg EACCES. Falling back to built-in grep.\n"
 FILTERED = "The model returned no content because the response was blocked by content filtering."
+
+
+def read_answer(tool, format, stdout):
+    return find_reader(tool, format).answer(stdout)
 
 
 def wrapped(text):
@@ -208,7 +212,9 @@ def test_nothing_above_aiders_count_of_tokens_fails_its_run(text):
 @pytest.mark.parametrize(("tool", "format"), answered_runs(""))
 def test_an_empty_answer_is_a_failure_that_unlocks_stderr(tool, format):
     stdout = answered_runs(" ")[tool, format]
-    assert kind(tool, 0, stdout, HARMLESS, format=format) == "unknown_error"
+    assert kind(tool, 0, stdout, HARMLESS, format=format) == (
+        "no_verdict" if "output_tokens" in stdout else "unknown_error"
+    )
     assert kind(tool, 0, stdout, "Error: invalid api key", format=format) == "not_authenticated"
 
 

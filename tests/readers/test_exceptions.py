@@ -12,7 +12,9 @@ from unittest import mock
 import aiohttp
 import anthropic
 import botocore.config
+import botocore.exceptions
 import botocore.session
+import google.auth.exceptions
 import httpx
 import openai
 import pytest
@@ -308,3 +310,39 @@ def test_the_predicate_stops_retrying_a_named_cause(provider, retrying):
     with pytest.raises(KeyboardInterrupt):
         retrying(lambda: interrupted())()
     assert interrupted.calls == 1
+
+
+def test_no_login_at_all_is_no_bug_of_the_callers():
+    unsigned = anthropic.Anthropic(base_url="http://127.0.0.1:9").messages.create
+    errors = [
+        raised(openai.OpenAI, base_url="http://127.0.0.1:9"),
+        raised(unsigned, model="m", max_tokens=1, messages=MESSAGES),
+        google.auth.exceptions.RefreshError("invalid_grant"),
+        botocore.exceptions.TokenRetrievalError(provider="sso", error_msg="expired"),
+        botocore.exceptions.SSOTokenLoadError(error_msg="absent"),
+    ]
+    for error in errors:
+        assert is_recognised(error)
+        assert classified(error).kind == "not_authenticated"
+
+
+def test_what_only_resembles_a_missing_login_is_none():
+    assert not is_recognised(ValueError("Missing credentials, the model said"))
+    assert classified(google.auth.exceptions.RefreshError(retryable=True)).kind == "server_error"
+
+
+@pytest.mark.parametrize(
+    ("status", "type_", "expected"),
+    [(402, "card_error", "permission_denied"), (429, "invalid_request_error", "rate_limited")],
+)
+def test_stripe_keeps_its_status_under_another_name(status, type_, expected):
+    members = {"http_status": status, "json_body": {"error": {"type": type_}}}
+    found = classified(type("StripeError", (Exception,), members)())
+    assert found.kind == expected
+    assert found.status == status
+
+
+def test_a_command_line_that_is_too_long_for_windows():
+    error = FileNotFoundError(errno.ENOENT, "The filename or extension is too long")
+    error.winerror = 206
+    assert classified(error).kind == "request_too_large"

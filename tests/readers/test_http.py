@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import http
+from support import NOW, http
 
 import failure_policy as fp
 
@@ -259,3 +259,60 @@ def test_a_filtered_completion_under_an_error_status_is_a_refusal():
 def test_a_stream_that_ends_on_a_bare_error_document():
     error = json.dumps({"error": {"code": 503, "status": "UNAVAILABLE"}}, indent=2)
     assert http(200, f'data: {{"candidates": []}}\n\n{error}\n').kind == "overloaded"
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_redirect_that_was_not_followed_is_a_failure(status):
+    found = http(status, "", {"Location": "/login"})
+    assert found.kind == "unknown_error"
+    assert found.status == status
+
+
+def test_not_modified_is_an_answer():
+    assert http(304) is None
+
+
+CHUNK = {"choices": [{"delta": {"content": "a"}, "finish_reason": None}]}
+PIECE = {"candidates": [{"content": {"parts": [{"text": "a"}]}}]}
+
+
+@pytest.mark.parametrize(
+    ("piece", "closing"),
+    [
+        (CHUNK, "[DONE]"),
+        (CHUNK, '{"choices": [{"delta": {}, "finish_reason": "stop"}]}'),
+        ({"type": "content_block_delta"}, '{"type": "message_stop"}'),
+        ({"type": "response.output_text.delta"}, '{"type": "response.completed"}'),
+        (PIECE, '{"candidates": [{"finishReason": "STOP"}]}'),
+        ({"response": PIECE}, '{"response": {"candidates": [{"finishReason": "STOP"}]}}'),
+    ],
+)
+def test_a_models_stream_needs_its_closing_event(piece, closing):
+    opening = f"data: {json.dumps(piece)}\n\n"
+    assert http(200, opening).kind == "transport"
+    assert http(200, f"{opening}data: {closing[:-2]}").kind == "transport"
+    assert http(200, f"{opening}data: {closing}\n\n") is None
+
+
+def test_so_does_one_of_json_lines():
+    piece, last = (json.dumps({"model": "m", "done": done}) + "\n" for done in (False, True))
+    assert http(200, piece * 2).kind == "transport"
+    assert http(200, piece + last) is None
+
+
+def test_any_other_stream_may_just_stop():
+    assert http(200, 'data: {"type": "price", "delta": 3}\n\n') is None
+
+
+@pytest.mark.parametrize("policy", [fp.REVIEW, fp.GUARDIAN], ids=["review", "guardian"])
+@pytest.mark.parametrize(
+    "body",
+    [error("model not found"), error("No", code=400), error("Upstream: 413 Payload Too Big")],
+)
+def test_a_5xx_keeps_its_extra_attempt_whatever_it_quotes(policy, body):
+    printed = fp.read_process("agent", exit_code=1, stderr=f"API Error: 502 {json.dumps(body)}")
+    for found in (http(502, body), fp.classify(printed, now=NOW)):
+        assert found.kind.names_cause
+        assert found.status == 502
+        assert fp.next_action(policy, [found]) == "retry"
+        assert fp.next_action(policy, [found, found]) == "stop"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import CAPTURES, LIMIT, NOW, REVOKED, events, hostile_text, http, instant, kind, read
 
 import failure_policy as fp
-from failure_policy._readers.process import READERS
+from failure_policy._readers.process import READERS, find_reader
 
 EVERY_READER = [(tool, format) for tool, formats in READERS.items() for format in formats]
 
@@ -250,15 +250,17 @@ def test_cut_and_corrupted_recordings_never_raise(case, data):
         start, end = sorted(data.draw(st.integers(0, len(raw))) for _ in range(2))
         return raw[:start] + data.draw(st.binary(max_size=4)) + raw[end:]
 
-    assert kind(
-        case["tool"], 1, damaged(case["stdout"]), damaged(case["stderr"]), format=case["format"]
-    )
+    stdout, stderr = damaged(case["stdout"]), damaged(case["stderr"])
+    reader = find_reader(case["tool"], case["format"])
+    assert kind(case["tool"], 1, stdout, stderr, format=case["format"]) or reader.has_closed(stdout)
+    assert isinstance(reader.receipt(stdout, stderr).usage, fp.Usage)
 
 
 MEMBERS = """type subtype result is_error error errors message code status data details part
     reason role stopReason errorMessage content rate_limit_info resetsAt api_error_status choices
     candidates response base_resp status_code headers retry_after resets_at
-    delta promptFeedback""".split()
+    delta promptFeedback item usage stats models session_id permission_denials stop_reason
+    toolRequests total_cost_usd done""".split()
 VALUES = "result error turn.failed message_end assistant step_finish rejected 429 ²²²".split()
 odd_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(VALUES),
@@ -271,7 +273,10 @@ odd_json = st.recursive(
 def test_members_of_odd_types_never_raise(type_, members):
     text = json.dumps({**members, "type": type_})
     for tool, format in EVERY_READER:
-        assert kind(tool, 1, text, text, format=format)
+        reader = find_reader(tool, format)
+        assert kind(tool, 1, text, text, format=format) or reader.has_closed(text)
+        assert isinstance(reader.receipt(text, text).usage, fp.Usage)
+        assert isinstance(reader.answer(text), str)
     assert http(429, text)
     http(200, text)
     http(200, f"data: {text}\n\n")

@@ -115,6 +115,42 @@ def test_a_stalled_run_ends_with_its_cause(delay_ms, timeout, trusted, kind):
     assert run.duration < 60
 
 
+ANSWERED = {"type": "result", "result": "fine", "session_id": "s", "total_cost_usd": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("then", "limits", "exit_code"),
+    [
+        ("exit 1", {}, 1),
+        (FOREVER, {"timeout": 0.5}, None),
+        (f"trap 'echo bye' TERM; {FOREVER}", {"policy": fp.REVIEW.extend(patience=0.2)}, None),
+    ],
+    ids=["exits 1", "lingers until the timeout", "lingers until the patience"],
+)
+def test_an_answer_that_was_paid_for_is_kept(then, limits, exit_code):
+    how = {"tool": "claude", "format": "stream-json", **limits}
+    run = sh(f'echo "$0"; {then}', json.dumps(ANSWERED), **how)
+    assert run.failure is None
+    assert run.answer == "fine"
+    assert run.exit_code == exit_code
+    assert run.duration < 60
+
+
+def test_a_failure_says_what_it_cost():
+    closing = json.dumps({**ANSWERED, "subtype": "error_max_turns"})
+    run = sh('echo "$0"; exit 1', closing, tool="claude", format="json")
+    assert run.failure.kind == "run_limit_reached"
+    assert run.usage == fp.Usage(cost_usd=0.5)
+    assert run.session_id == "s"
+
+
+def test_an_answer_that_comes_only_once_it_is_ended_is_none():
+    script = f"""trap 'echo "$0"; exit 0' TERM; {FOREVER} & wait"""
+    run = sh(script, json.dumps(ANSWERED), tool="claude", format="json", timeout=0.5)
+    assert run.failure.kind == "timed_out"
+    assert run.usage.cost_usd == 0.5
+
+
 def test_output_is_seen_while_the_command_runs(tmp_path):
     os.mkfifo(gate := tmp_path / "gate")
     seen = []

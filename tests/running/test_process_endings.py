@@ -66,6 +66,60 @@ def test_nothing_is_left_running(tmp_path, run, holding_output, then, options, k
     assert (failure and failure.kind) == kind
 
 
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and setsid")
+
+
+@linux
+def test_a_timeout_ends_a_descendant_in_another_session(tmp_path):
+    lifeline = Lifeline(tmp_path)
+    run = fp.run_process(["setsid", "--fork", "--wait", *lifeline.script(FOREVER)], timeout=1)
+    lifeline.assert_ended()
+    assert run.failure.kind == "timed_out"
+
+
+@linux
+def test_it_ends_an_agents_orphan_too_and_nothing_else(tmp_path):
+    lifeline, others = Lifeline(tmp_path), []
+
+    def start_another(*_):
+        others.append(subprocess.Popen(FOREVER.split(), start_new_session=True))
+
+    argv = lifeline.script(f"echo; {FOREVER}", in_own_session=True)
+    fp.run_process(argv, tool="agent", timeout=1, on_output=start_another)
+    try:
+        lifeline.assert_ended()
+        assert others[0].poll() is None
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
+
+
+BOT = """import os, sys, failure_policy as fp
+def fork_a_worker(*_):
+    if os.fork() == 0:
+        sys.stdin.read()
+        os._exit(0)
+    print(flush=True)
+fp.run_process(sys.argv[1:], tool="agent", on_output=fork_a_worker)"""
+
+
+@pytest.mark.parametrize("in_own_session", [False, pytest.param(True, marks=linux)])
+def test_a_command_does_not_outlive_a_caller_that_is_killed(tmp_path, in_own_session):
+    lifeline = Lifeline(tmp_path)
+    argv = lifeline.script(f"echo; {FOREVER}", in_own_session=in_own_session)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", BOT, *argv], **pipes) as bot:
+        bot.stdout.readline()
+        bot.kill()
+        lifeline.assert_ended()
+
+
+def test_a_command_runs_where_no_watchdog_can_start(monkeypatch):
+    monkeypatch.setattr(os, "posix_spawn", mock.Mock(side_effect=FileNotFoundError))
+    assert fp.run_process(["echo", "a"]).answer == "a\n"
+
+
 @drivers
 def test_a_callback_that_raises_ends_the_group(tmp_path, run):
     def on_output(*_):
@@ -184,6 +238,7 @@ def test_the_commands_id_cannot_be_reused_before_its_group_is_signalled(monkeypa
 )
 def test_an_id_that_a_mock_made_up_is_never_signalled(monkeypatch, pid):
     sent = []
+    monkeypatch.setattr(os, "posix_spawn", lambda *call, **_: sent.append(call))
     monkeypatch.setattr(os, "killpg", lambda *call: sent.append(call))
     monkeypatch.setattr(os, "kill", lambda *call: sent.append(call))
     with open(os.devnull, "rb") as stdout, open(os.devnull, "rb") as stderr:

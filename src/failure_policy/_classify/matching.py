@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cache
 
 from .._model.kinds import KINDS
 from .._model.values import Rule
+from .._readers.streams import as_status
 from . import by_code, vocabulary
 from . import rules as tables
 from .origins import rejects_a_value
@@ -48,6 +50,8 @@ def built_in_rule(
         return rule
 
     # 3. The status, or a cause that it can hide.
+    if status and status >= 500:  # a gateway's envelope may hold its upstream's status
+        status = next(filter(None, map(as_status, codes)), status)
     if status is None or status in (500, 502):  # a gateway sends these for its upstream's error
         status = status_in(text) or status
     if rule := status_rule(status):
@@ -94,11 +98,11 @@ def normal(text: str) -> str:
 
 def own_rule(rules: Sequence[Rule], codes: Sequence[str], text: str) -> Rule | None:
     """The first of the caller's rules that matches."""
-    folded = set(map(by_code.fold, codes))
+    folded, forms = set(map(by_code.fold, codes)), (text, normal(text))
     for rule in rules:
-        if folded.intersection(map(by_code.fold, rule.codes)):
+        if rule.codes and folded.intersection(map(by_code.fold, rule.codes)):
             return rule
-        if _finds(re.search, rule, text):
+        if rule.pattern and any(map(_compiled(rule.pattern).search, forms)):
             return rule
     return None
 
@@ -110,14 +114,16 @@ def closes_with_error(line: str) -> bool:
 def opens_as_tool(rules: Sequence[Rule], text: str, *, alone: bool) -> bool:
     """Whether result text starts as a CLI's own message does, or with a caller's wording."""
     wording = normal(text)
+    patterns = (_compiled(rule.pattern) for rule in rules if rule.pattern)
     return bool(
         re.match(tables.OPENERS, wording)
         or PROSE.match(wording)
         or (alone and re.match(tables.LONE_OPENERS, wording))
-        or any(_finds(re.match, rule, text) for rule in rules)
+        or any(pattern.match(text) or pattern.match(wording) for pattern in patterns)
     )
 
 
-def _finds(find: Callable[[str, str, int], object], rule: Rule, text: str) -> bool:
-    forms = (text, normal(text)) if rule.pattern else ()
-    return any(find(rule.pattern, form, re.IGNORECASE) for form in forms)
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """The cache in `re` holds only 512, so a larger policy would be compiled at each use."""
+    return re.compile(pattern, re.IGNORECASE)

@@ -24,6 +24,11 @@ _ABOUT_A_VALUE = (
 )
 
 
+def from_a_daemon(text: str) -> bool:
+    """Whether a client passes on its daemon's error. Docker ends even those with "see --help"."""
+    return bool(re.search(r"(?i)\b(?:from (?:the )?(?:daemon|server)|during connect)\b", text))
+
+
 def rejects_a_value(wording: str, status: int | None) -> bool:
     """Whether a message validates a field, which may well be named "daily limit" or "token"."""
     possible = status in (None, 400, 422) and (" be " in wording or " for" in wording)

@@ -15,9 +15,9 @@ from .._readers.streams import head, plain
 from . import by_code, matching
 from .diagnoses import from_result, from_stderr
 from .missing import missing_name
-from .origins import about_code
+from .origins import about_code, from_a_daemon
 from .resets import asks_to_wait, find_reset
-from .statuses import status_in
+from .statuses import statuses_in
 
 _DEADLINE = Rule("deadline", "timed_out")
 _KILLED = Rule("killed", "timed_out")
@@ -61,12 +61,11 @@ def classify(
     resets_at = None
     if kind not in _NEVER_RESETS and rule is not _UNRECOGNISED:
         resets_at = find_reset(diagnosis.text, diagnosis.headers, now=now, zone=zone)
-    status = diagnosis.status or status_in(diagnosis.text)
     headers = diagnosis.headers or evidence.headers
     return Failure(
         kind,
         rule=rule.name,
-        status=status,
+        status=_status(evidence, diagnosis),
         resets_at=resets_at,
         detail=diagnosis.shown,
         remedy=rule.remedy,
@@ -75,11 +74,21 @@ def classify(
     )
 
 
+def _status(evidence: Evidence, diagnosis: _Diagnosis) -> int | None:
+    """The status that the caller's own request got, and not one that a gateway's 5xx quotes."""
+    if diagnosis.status and evidence.origin not in ("agent", "command"):
+        return diagnosis.status
+    stated = statuses_in(diagnosis.text)
+    if stated and stated[0] >= 500 > (diagnosis.status or 0):
+        return stated[0]
+    return diagnosis.status or (stated[-1] if stated else None)
+
+
 def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
     if evidence.timed_out:
         stall = evolve(evidence, timed_out=False, exit_code=None, stderr="", result="")
         rule, diagnosis = _explain(stall, policy)
-        return (_DEADLINE, _NOTHING) if rule is _UNRECOGNISED else (rule, diagnosis)
+        return _DEADLINE if rule is _UNRECOGNISED else rule, diagnosis
     exit_code = evidence.exit_code or 0
     if exit_code == 124:
         return _DEADLINE, _NOTHING
@@ -102,11 +111,13 @@ def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnos
         if rule and not (diagnosis.outlived and rule.kind.provider_down):
             return rule, diagnosis
         passed_over.append(diagnosis)
+    relayed = next((d for d in passed_over if from_a_daemon(d.text)), None)
     for diagnosis in passed_over:
-        if rule := matching.TRAILERS.search(matching.normal(diagnosis.text)):
+        rule = matching.TRAILERS.search(matching.normal(diagnosis.text))
+        if rule and not (relayed and rule.kind == "malformed_call"):
             return rule, diagnosis
     unread = _Diagnosis("", status=evidence.status, headers=evidence.headers)
-    last = next((d for d in passed_over if d.shown), unread)
+    last = relayed or next((d for d in passed_over if d.shown), unread)
     codes = evidence.codes
     rule = _rule_for(_Diagnosis("", codes), policy, evidence.origin)
     return rule or _UNRECOGNISED, last
@@ -115,7 +126,7 @@ def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnos
 def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
     """Everything that may be read, the tool's last word first."""
     result = _tool_line(evidence, policy) if evidence.result else None
-    status = evidence.status if (evidence.status or 0) >= 400 else None
+    status = evidence.status if (evidence.status or 0) >= 300 else None
     if evidence.message or status or by_code.specific(evidence.codes):
         own = _opened(plain(head(evidence.message))) if evidence.message else result or _NOTHING
         yield _Diagnosis(

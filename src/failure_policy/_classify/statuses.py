@@ -45,8 +45,14 @@ _THREE_DIGITS = re.compile(r"[45][0-9][0-9](?![0-9])")
 
 def status_in(text: str) -> int | None:
     """The last error status that a text states."""
-    found = re.findall(_MARKED, text, re.ASCII) if _THREE_DIGITS.search(text) else None
-    return int("".join(found[-1])) if found else None
+    found = statuses_in(text)
+    return found[-1] if found else None
+
+
+def statuses_in(text: str) -> list[int]:
+    """The error statuses that a text states, outermost first."""
+    found = re.findall(_MARKED, text, re.ASCII) if _THREE_DIGITS.search(text) else ()
+    return [int("".join(groups)) for groups in found]
 
 
 @lru_cache(maxsize=256)

@@ -42,7 +42,8 @@ def read_text(text: str, kinds: Container[str], *, from_service: bool) -> Rule |
 
 def read_code(code: str, kinds: Container[str]) -> Rule | None:
     """The same for the words of a code such as ``project_spend_limit_exceeded``."""
-    return _closest(_joined(_code_words(code)), _SUBJECTS, kinds, in_code=True)
+    words = [word for word in _code_words(code) if word not in ("is", "was", "has", "been")]
+    return _closest(_joined(words), _SUBJECTS, kinds, in_code=True)
 
 
 def telling_word(code: str) -> Rule | None:
@@ -96,7 +97,11 @@ def _closest(
     for place, term in enumerate(terms):
         if state := _STATES.get(term):
             for distance, word in _neighbours(terms, place, in_code):
-                if rule := _pairs().get((subjects.get(word, ""), state)):
+                subject = subjects.get(word, "")
+                # `organization_exports_disabled` is about the exports.
+                if in_code and distance > 1 and subject in ("account", "key"):
+                    continue
+                if rule := _pairs().get((subject, state)):
                     # "Invalid params: ..." often only introduces the real cause.
                     found.append((distance + 100 * (rule.kind == "malformed_call"), rule))
                     break

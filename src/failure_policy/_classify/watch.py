@@ -36,19 +36,19 @@ class _Stall:
 
     def is_too_long(self, now: float) -> bool:
         next_try = self.noticed + self.notice.delay
-        # After the next try, silence may be an answer under way: the key may have been replaced.
+        # After the next try, silence may be an answer under way, so it counts for nothing.
         if len(self.hopeless) > 1 and min(now, next_try) - self.hopeless[0] >= self.patience / 10:
             return True
-        return self.is_still_waiting(now) and max(now, next_try) - self.began >= self.patience
+        return next_try - self.began >= self.patience
 
 
 class Watch:
     """Follow a running agent CLI, and say when to give it up. It does no I/O and reads no clock.
 
-    It reads only the tool's own retry notices. A run is given up when it has made no progress
-    since a notice for ``policy.patience`` seconds, or for as long as it had worked if that is
-    longer; when it announces a wait that would pass that; or when a refused key or a spent quota
-    has recurred for a tenth of it. A format that shows no notices is never given up.
+    It reads only the tool's own retry notices. A run is given up on a notice that shows it to
+    have been retrying, with the wait that it announces, for ``policy.patience`` seconds, or for as
+    long as it had worked if that is longer; or when a refused key or a spent quota has recurred for
+    a tenth of that. Silence gives no run up, even after a notice.
 
     :param tool: As for :func:`read_process`.
     :param format: The format that the tool was asked for.

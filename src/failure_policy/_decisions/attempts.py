@@ -93,6 +93,11 @@ def is_items_own(kind: Kind) -> bool:
     return kind not in BUILT_IN and kind.names_cause and kind.scope == "step"
 
 
+def may_pass(failure: Failure) -> bool:
+    """Whether the same call may succeed next time. A 5xx may, whatever cause it quotes."""
+    return not failure.kind.names_cause or (failure.status or 0) >= 500
+
+
 def before(
     policy: Policy, tries: Tries, now: datetime, *, not_before: datetime | None = None
 ) -> Tries | Wait | Answer:
@@ -122,14 +127,14 @@ def after(
     kind = result.kind
     if not (repeatable or result.refused):
         action = Action.IN_DOUBT
-    elif kind == "malformed_call":
+    elif kind == "malformed_call" and not may_pass(result):
         attempts, malformed = attempts - 1, malformed + 1
         action = Action.STOP if matches_help or malformed > policy.corrections else Action.CORRECT
     elif last_attempt or attempts >= MOST_ATTEMPTS or not (repeatable and result.retryable):
         action = Action.STOP
     else:
         to_confirm = kind.provider_down and policy.down_after > 1  # a token may be rotating
-        action = Action.RETRY if to_confirm or not kind.names_cause else Action.STOP
+        action = Action.RETRY if to_confirm or may_pass(result) else Action.STOP
     return Tries(tries.cycle, attempts, malformed, kind, action), Answer(action, result)
 
 
@@ -159,7 +164,7 @@ def next_action(
     """
     if not failures:
         return Action.RUN
-    malformed = sum(failure.kind == "malformed_call" for failure in failures[:-1])
+    malformed = sum(f.kind == "malformed_call" and not may_pass(f) for f in failures[:-1])
     tries = Tries(attempts=len(failures) - malformed, malformed=malformed)
     _, answer = after(policy, tries, failures[-1], repeatable=repeatable, matches_help=matches_help)
     return answer.action

@@ -130,7 +130,9 @@ class Evidence:
     @property
     def failed(self) -> bool:
         """Whether there is a structured failure signal. Without one, no text is read."""
-        return bool(self.is_error or self.exit_code or self.timed_out or (self.status or 0) >= 400)
+        # A redirect that was not followed did nothing. A 304 answers a conditional request.
+        unanswered = (self.status or 0) >= 300 and self.status != 304
+        return bool(self.is_error or self.exit_code or self.timed_out or unanswered)
 
 
 @frozen

@@ -6,5 +6,6 @@ or an item wrote. It does not decide the kind, though it may hint at one that th
 output shows.
 
 `process.py` holds the table of CLIs and their formats. For each it names what reads a failure, what
-takes the answer out of its envelope, and what follows retry notices while the CLI runs.
+takes the answer and the usage out of their envelope, what tells the closing event, and what follows
+retry notices while the CLI runs. `command_lines.py` picks from that table by a command's arguments.
 """

@@ -5,11 +5,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from itertools import islice
 
 from .._model.values import Evidence
+from .claude_answer import answer_of
 from .retries import EventRetries, Notice, Retries, seconds
 from .streams import (
     Json,
@@ -18,14 +18,26 @@ from .streams import (
     as_list,
     as_status,
     as_text,
+    final_event,
+    first_event,
     head,
     last_events,
     parse,
     tail,
+    text_of,
 )
 from .text import only_stderr
+from .usage import Receipt, total
 
 _CLOSING_EVENTS = 8
+_MOST_ERROR_LINES = 6
+# A run that ends for one of these reasons has the CLI's own message as its result.
+_REQUEST_FAILED = ("api_error", "prompt_too_long", "image_error", "blocking_limit")
+_KIND_OF_STOP = {
+    "refusal": "safety_refusal",
+    "max_tokens": "run_limit_reached",
+    "model_context_window_exceeded": "request_too_large",
+}
 _RETRIED_WITHOUT_STATUS = {"overloaded": "overloaded", "rate_limit": "rate_limited"}
 
 
@@ -38,25 +50,37 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 
 def document_answer(stdout: Stream) -> str:
-    return _answer(in_document(stdout))
+    last_first = iter(in_document(stdout))
+    return answer_of(last_result(last_first), last_first)
 
 
 def events_answer(stdout: Stream) -> str:
-    return _answer(last_events(stdout))
+    return answer_of(last_result(last_events(stdout)), last_events(stdout, '"message"'))
+
+
+def document_has_closed(stdout: Stream) -> bool:
+    return _closes(next(iter(_whole_document(stdout) or [final_event(stdout)])))
+
+
+def events_have_closed(stdout: Stream) -> bool:
+    return _closes(final_event(stdout))
+
+
+def document_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    return _receipt(list(in_document(stdout)))
+
+
+def events_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    return _receipt([*last_events(stdout), first_event(stdout, "system")])
 
 
 def retries() -> Retries:
-    return EventRetries(b"api_retry", _notice, _is_progress)
+    return EventRetries(b"api_retry", _notice, is_progress)
 
 
 def in_document(stdout: Stream) -> Iterable[Json]:
     """The events of the json format, last first."""
-    value = parse(stdout)
-    if isinstance(value, dict):
-        return [{"type": "result", **value}]
-    if isinstance(value, list):  # --verbose
-        return map(as_dict, reversed(value))
-    return last_events(stdout)  # a warning may precede the document
+    return _whole_document(stdout) or last_events(stdout)  # a warning may precede the document
 
 
 def last_result(last_first: Iterable[Json]) -> Json:
@@ -64,8 +88,14 @@ def last_result(last_first: Iterable[Json]) -> Json:
 
 
 def finished(result: Json) -> bool:
-    succeeded = "result" in result or result.get("subtype") == "success"
-    return succeeded and not _failed(result) and result.get("num_turns") != 0
+    return _has_ending(result) and not _failed(result) and result.get("num_turns") != 0
+
+
+def _whole_document(stdout: Stream) -> list[Json]:
+    value = parse(stdout)
+    if isinstance(value, dict):
+        return [{"type": "result", **value}]
+    return [as_dict(event) for event in reversed(as_list(value))]  # --verbose
 
 
 def _is_result(event: Json) -> bool:
@@ -73,24 +103,44 @@ def _is_result(event: Json) -> bool:
     return event.get("type") == "result" or ("type" not in event and "num_turns" in event)
 
 
-def _answer(last_first: Iterable[Json]) -> str:
+def _has_ending(result: Json) -> bool:
+    return "result" in result or result.get("subtype") == "success" or _failed(result)
+
+
+def _closes(event: Json) -> bool:
+    return _is_result(event) and _has_ending(event) and not event.get("queued_turn_count")
+
+
+def _receipt(last_first: list[Json]) -> Receipt:
     result = last_result(last_first)
-    if result.get("structured_output") is not None:  # --json-schema
-        return json.dumps(result["structured_output"], ensure_ascii=False)
-    return as_text(result.get("result"))
+    ids = (as_text(event.get("session_id")) for event in last_first)
+    denials = map(as_dict, as_list(result.get("permission_denials")))
+    denied = (as_text(denial.get("tool_name")) for denial in denials)
+    return Receipt(
+        total([result], "usage.input_tokens", "usage.output_tokens", "total_cost_usd"),
+        next(filter(None, ids), None),
+        tuple(dict.fromkeys(filter(None, denied))),
+    )
 
 
 def _notice(event: Json) -> Notice | None:
     if (event.get("type"), event.get("subtype")) != ("system", "api_retry"):
         return None
     status, error = as_status(event.get("error_status")), as_text(event.get("error"))
-    # `error` is coarser than the status. With neither, no response came.
-    hint = None if status else _RETRIED_WITHOUT_STATUS.get(error, "transport")
-    evidence = Evidence(is_error=True, status=status, hint=hint, message=head(error))
+    hint, headers = None, {}
+    if limit := as_dict(event.get("usage_limit")):
+        hint, headers = "quota_exhausted", {"resets-at": str(limit.get("resets_at"))}
+    elif event.get("no_response"):
+        hint = "timed_out"
+    elif not status:  # `error` is coarser than the status. With neither, no response came.
+        hint = _RETRIED_WITHOUT_STATUS.get(error, "transport")
+    evidence = Evidence(
+        is_error=True, status=status, hint=hint, headers=headers, message=head(error)
+    )
     return Notice(evidence, delay=seconds(event.get("retry_delay_ms")))
 
 
-def _is_progress(event: Json) -> bool:
+def is_progress(event: Json) -> bool:
     return (
         event.get("type") in ("user", "stream_event", "tool_progress")
         or event.get("subtype") in ("thinking_tokens", "compact_boundary")
@@ -119,7 +169,8 @@ def _failed(result: Json) -> bool:
     return bool(
         result.get("is_error")
         or as_status(result.get("api_error_status"))
-        or result.get("stop_reason") == "refusal"
+        or as_text(result.get("stop_reason")) in _KIND_OF_STOP
+        or result.get("terminal_reason") in ("aborted_streaming", "aborted_tools")
         or as_text(result.get("subtype")).startswith("error")
     )
 
@@ -137,6 +188,20 @@ def _unfinished(notices: list[Json]) -> Json:
     return {}
 
 
+def _tool_wrote(text: str, result: Json, notices: list[Json]) -> bool:
+    """Whether the envelope shows that a result's text is the CLI's own error."""
+    messages = (as_dict(e.get("message")) for e in notices if e.get("type") == "assistant")
+    shown = (
+        as_status(result.get("api_error_status"))
+        or result.get("api_error")
+        or result.get("terminal_reason") in _REQUEST_FAILED
+        or (result.get("is_error") and as_dict(result.get("usage")).get("output_tokens") == 0)
+        or any(text_of(message.get("content")) == text for message in messages)
+    )
+    is_short = text.strip().count("\n") < _MOST_ERROR_LINES
+    return bool(shown and is_short and result.get("is_error", True))
+
+
 def _diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     """The evidence in a failed result."""
     status = as_status(result.get("api_error_status"))
@@ -146,7 +211,11 @@ def _diagnose(result: Json, notices: list[Json], stderr: str) -> Evidence:
     if not status and not text:  # the error of its closing message is coarser than either
         codes += [event.get("error") for event in notices if event.get("type") == "assistant"]
     codes += [result.get(name) for name in ("subtype", "terminal_reason", "stop_reason")]
-    headers, hint = {}, None
+    if _tool_wrote(text, result, notices):
+        errors, text = [*errors, text], ""
+    # Beside an error, the reason for stopping may be that of an earlier request.
+    hint = None if status else _KIND_OF_STOP.get(as_text(result.get("stop_reason")))
+    headers = {}
     limit = next((as_dict(e["rate_limit_info"]) for e in notices if "rate_limit_info" in e), {})
     # A plain 429 is also "rejected", but has no reset; overage is rejected and carries on.
     spent = limit.get("status") == "rejected" and not limit.get("isUsingOverage")

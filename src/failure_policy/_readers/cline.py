@@ -6,8 +6,9 @@ import re
 
 from .._model.values import Evidence
 from .envelope import Envelope
-from .streams import Stream, as_dict, as_text, decode, last_event, last_events, plain
+from .streams import Stream, as_dict, as_text, decode, final_event, last_event, last_events, plain
 from .text import only_stderr
+from .usage import Receipt, total
 
 # The model may finish by calling a tool, whose receipt then holds the answer.
 _SUBMITTED = r"\ASubmission recorded(?: \(\w+\))?: "
@@ -38,3 +39,13 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 def events_answer(stdout: Stream) -> str:
     return re.sub(_SUBMITTED, "", as_text(last_event(stdout, "run_result").get("text")))
+
+
+def has_closed(stdout: Stream) -> bool:
+    return final_event(stdout).get("type") == "run_result"
+
+
+def receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    result = last_event(stdout, "run_result")
+    used = result.get("aggregateUsage") or result.get("usage")  # the first counts its subagents
+    return Receipt(total([used], "inputTokens", "outputTokens", "totalCost"))

@@ -8,12 +8,29 @@ from itertools import takewhile
 from .._model.values import Evidence
 from .envelope import Envelope
 from .retries import EventRetries, Notice, Retries
-from .streams import CUT, Json, Stream, as_dict, as_text, blank, last_events, plain, tail
+from .streams import (
+    CUT,
+    Json,
+    Stream,
+    as_dict,
+    as_text,
+    blank,
+    final_event,
+    first_event,
+    head,
+    join_blocks,
+    last_event,
+    last_events,
+    plain,
+    tail,
+)
 from .text import answered, only_stderr
+from .usage import Receipt, total
 
 _ECHO = r"(?m)^(?:user|codex|exec|thinking)$"
 _MODEL_ECHO = r"(?m)^(?:codex|exec|thinking)$"
 _RETRY = r"(?s)Reconnecting\.\.\. ?(?:\d+/\d+ ?)?(?P<cause>.*)"
+_NO_TOOL_CALL = ("reasoning", "todo_list", "error")
 _TOOL_LOG = r"(?m)^\S+Z +(?:ERROR|WARN) \S*(?:mcp|tools|exec).*"
 
 
@@ -36,7 +53,9 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     for event in last_events(stdout, '"turn.'):
         if event.get("type") == "turn.failed":
-            return _said(event.get("error")) or _last_error(stdout) or Evidence()
+            error = event.get("error")
+            said = _said(as_dict(error)) or _last_error(stdout)
+            return said or _said(error) or Evidence()
         if event.get("type") == "turn.completed" and not exit_code:
             return None
         if event.get("type") in ("turn.completed", "turn.started"):
@@ -49,11 +68,46 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 
 def answer(stdout: Stream) -> str:
-    for event in last_events(stdout, '"item.completed"'):
+    """The model's last messages, unless it called a tool after them."""
+    texts: list[str] = []
+    unmatched: list[object] = []  # calls that ended after those messages, and may have begun before
+    gathering = True
+    for event in last_events(stdout, '"item.'):
         item = as_dict(event.get("item"))
-        if item.get("type", "agent_message") == "agent_message" and item.get("text"):
-            return as_text(item["text"])
-    return ""
+        type_, began = item.get("type", "agent_message"), event.get("type") == "item.started"
+        if type_ == "agent_message":
+            if gathering and event.get("type") == "item.completed" and item.get("text"):
+                texts.append(as_text(item["text"]))
+        elif type_ in _NO_TOOL_CALL:
+            continue
+        elif texts:
+            gathering = False
+            unmatched = [id_ for id_ in unmatched if not (began and id_ == item.get("id"))]
+            if not unmatched:
+                break
+        elif began or not item.get("id"):
+            return ""
+        else:
+            unmatched.append(item["id"])
+    return "" if unmatched else join_blocks(reversed(texts))
+
+
+def has_closed(stdout: Stream) -> bool:
+    return final_event(stdout).get("type") in ("turn.completed", "turn.failed")
+
+
+def events_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    completed = last_event(stdout, "turn.completed")
+    return Receipt(
+        total([completed], "usage.input_tokens", "usage.output_tokens"),
+        as_text(first_event(stdout, "thread.started").get("thread_id")) or None,
+    )
+
+
+def transcript_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    header = re.split(_ECHO, plain(head(stderr)))[0]
+    found = re.search(r"(?m)^session id: (\S+)$", header)
+    return Receipt(session_id=found[1] if found else None)
 
 
 def retries() -> Retries:

@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from .._model.values import Evidence
 from .envelope import Envelope
 from .retries import EventRetries, Notice, Retries
-from .streams import Json, Stream, as_dict, as_status, as_text, decode, last_events, plain, tail
+from .streams import (
+    Json,
+    Stream,
+    as_dict,
+    as_list,
+    as_status,
+    as_text,
+    decode,
+    final_event,
+    join_blocks,
+    last_event,
+    last_events,
+    plain,
+    tail,
+)
 from .text import agent, only_stderr
+from .usage import Receipt
 
 _FOOTER = r"\n(?:Changes|Duration) {2,}.*(?:\n[A-Z][\w ]{3,10} {2,}\S.*)*\s*\Z"
 _RETRY_LINE = (
@@ -16,6 +32,15 @@ _RETRY_LINE = (
 )
 # It prints this in place of an answer, and exits 0.
 _FILTERED = "The model returned no content because the response was blocked by content filtering."
+_FINISHING_TOOL = "task_complete"
+# Its own names for errors, as the codes that others use. It calls a 403 "authentication" too.
+_CODE_OF_TYPE = {
+    "authentication": "authentication_error",
+    "authorization": "permission_error",
+    "quota": "quota_exceeded",
+    "rate_limit": "rate_limit_error",
+    "context_limit": "context_length_exceeded",
+}
 _PROGRESS = ("assistant.message", "assistant.reasoning", "assistant.streaming", "tool.")
 
 
@@ -44,22 +69,41 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
         if events_answer(stdout) == _FILTERED and not _streamed(stdout):
             return Evidence(hint="safety_refusal", message=_FILTERED)
         return None
+    type_ = as_text(error.get("errorType"))
+    codes = [as_text(error.get("errorCode")), _CODE_OF_TYPE.get(type_, "")]
     if call.get("errorMessage") and call.get("statusCode") == error.get("statusCode"):
-        return _from_call(call)
+        return _from_call(call, codes)
     if error:
-        return Envelope(error.get("message")).evidence(
-            status=as_status(error.get("statusCode")), codes=[as_text(error.get("errorCode"))]
-        )
+        status = as_status(error.get("statusCode"))
+        return Envelope(error.get("message")).evidence(status=status, codes=codes)
     return only_stderr(exit_code, stderr)
 
 
 def events_answer(stdout: Stream) -> str:
+    """The chunks of the model's last reply. There is none if it asked for a tool last."""
+    chunks: list[Json] = []
     for event in last_events(stdout, '"assistant.message"'):
         data = as_dict(event.get("data"))
         from_subagent = event.get("agentId") or data.get("parentToolCallId")
-        if event.get("type") == "assistant.message" and data.get("content") and not from_subagent:
-            return as_text(data["content"])
-    return ""
+        if event.get("type") != "assistant.message" or from_subagent:
+            continue
+        tools = (as_dict(request).get("name") for request in as_list(data.get("toolRequests")))
+        if any(tool != _FINISHING_TOOL for tool in tools):
+            break
+        call_id = data.get("apiCallId")
+        if chunks and (not call_id or call_id != chunks[0].get("apiCallId")):
+            break
+        if data.get("content"):
+            chunks.append(data)
+    return join_blocks(as_text(chunk["content"]) for chunk in reversed(chunks))
+
+
+def has_closed(stdout: Stream) -> bool:
+    return final_event(stdout).get("type") == "result"
+
+
+def receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    return Receipt(session_id=as_text(last_event(stdout, "result").get("sessionId")) or None)
 
 
 def retries() -> Retries:
@@ -73,9 +117,10 @@ def _streamed(stdout: Stream) -> bool:
     return bool(text) and _FILTERED.endswith(text)
 
 
-def _from_call(call: Json) -> Evidence:
+def _from_call(call: Json, codes: Sequence[str] = ()) -> Evidence:
     return Envelope(call.get("errorMessage")).evidence(
         status=as_status(call.get("statusCode")),
+        codes=[as_text(call.get("errorCode")), *codes],
         hint="transport" if call.get("failureKind") == "transport" else None,
     )
 

@@ -37,6 +37,13 @@ _STOP_MEMBERS = (
     "native_finish_reason finish_reason finishReason stop_reason stopReason completionReason"
 ).split()
 _OUT_OF_TOKENS = frozenset("length model_length max_tokens max_output_tokens max_messages".split())
+# The types of event in Anthropic's, OpenAI's and Cohere's streams.
+_OPEN_STREAM = (
+    "message_start", "message_delta", "content_block_", "response.", "message-start", "content-"
+)  # fmt: skip
+_END_OF_STREAM = """
+    message_stop message-end response.completed response.done response.incomplete response.cancelled
+""".split()
 _ANSWER_MEMBERS = ("content", "tool_calls", "function_call", "audio", "images")
 
 
@@ -82,6 +89,32 @@ def missing_answer(document: Json) -> Evidence | None:
         message="The response holds no answer.",
         hint="run_limit_reached" if spent else None,
     )
+
+
+def cut_short(closing: list[Json]) -> Evidence | None:
+    """A model's stream among whose last events none says that it is complete."""
+    if any(map(_ends_stream, closing)) or not any(map(_is_models_event, closing)):
+        return None
+    return Evidence(
+        is_error=True, message="The stream stopped with no closing event.", hint="transport"
+    )
+
+
+def _is_models_event(event: Json) -> bool:
+    choices = _choices(event) or _choices(as_dict(event.get("response")))
+    return (
+        as_text(event.get("type")).startswith(_OPEN_STREAM)
+        or event.get("object") in ("chat.completion.chunk", "text_completion")
+        or any("delta" in part or "parts" in as_dict(part.get("content")) for part in choices)
+        or (event.get("done") is False and "model" in event)  # Ollama
+    )
+
+
+def _ends_stream(event: Json) -> bool:
+    inner = as_dict(event.get("response"))  # Google's Code Assist wraps each event
+    parts = (event, as_dict(event.get("delta")), *_choices(event), *_choices(inner))
+    stated = any(any(_stops(part)) for part in parts)
+    return stated or event.get("done") is True or event.get("type") in _END_OF_STREAM
 
 
 def _error_member(document: Json) -> object:

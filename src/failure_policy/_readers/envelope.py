@@ -73,8 +73,8 @@ class Envelope:
         """The evidence of a failure, with what the caller saw outside the envelope."""
         return Evidence(
             is_error=True,
-            status=_cause(status, self.status),
-            codes=(*self.codes, *codes),
+            status=status or self.status,
+            codes=(*self.codes, *codes, _upstream(status, self.status)),
             headers={**self.headers, **headers} if headers else self.headers,
             message=self.message,
             hint=hint,
@@ -113,7 +113,9 @@ class Envelope:
             elif role != "code":
                 self.headers[role] = str(value)
             elif status := as_status(value):
-                self.status = _cause(self.status, status)
+                if upstream := _upstream(self.status, status):
+                    self._codes.append((-depth, upstream))
+                self.status = self.status or status
             elif name == "reason" and " " in str(value):
                 self._open(value, depth)
             else:
@@ -140,6 +142,6 @@ class Envelope:
             self._texts[text] = None
 
 
-def _cause(outer: int | None, inner: int | None) -> int | None:
-    """The outer status, unless it is a gateway's 5xx around an upstream 4xx."""
-    return inner if not outer or (inner and inner < 500 <= outer) else outer
+def _upstream(outer: int | None, inner: int | None) -> str:
+    """A 4xx inside a gateway's 5xx. It is kept as a code, since it names the cause."""
+    return str(inner) if outer and inner and inner < 500 <= outer else ""

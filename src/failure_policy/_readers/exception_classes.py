@@ -25,7 +25,10 @@ _KINDS = (
         "not_authenticated",
         """
         NoCredentialsError PartialCredentialsError DefaultCredentialsError UnauthorizedSSOTokenError
-        anthropic.CredentialsError ModelAuthenticationError
+        anthropic.CredentialsError ModelAuthenticationError google.RefreshError google.OAuthError
+        google.UserAccessTokenError NoAuthTokenError TokenRetrievalError CredentialRetrievalError
+        SSOTokenLoadError RefreshWithMFAUnsupportedError botocore.LoginError
+        SubjectTokenProviderError CredentialUnavailableError
         """,
     ),
     ("quota_exhausted", "ModelQuotaExceededError"),
@@ -67,7 +70,7 @@ _KINDS = (
         WebSocketConnectionClosedError ENETUNREACH ENETDOWN EHOSTUNREACH
         """,
     ),
-    ("permission_denied", "PermissionError EROFS ModelPermissionDeniedError"),
+    ("permission_denied", "PermissionError EROFS ModelPermissionDeniedError stripe.CardError"),
     (
         "malformed_call",
         "ParamValidationError Web3ValidationError MismatchedABI web3.InvalidAddress",
@@ -80,11 +83,18 @@ _KINDS = (
         openai.APIError anthropic.APIError ClientResponseError httpx.RequestError
         httpx2.RequestError ContentDecodingError TooManyRedirects ClaudeSDKError ModelBehaviorError
         UnexpectedModelBehavior ModelAPIError OutputParserException UnknownApiResponseError
-        Web3RPCError ContractLogicError BadResponseFormat BadFunctionCallOutput
+        Web3RPCError ContractLogicError BadResponseFormat BadFunctionCallOutput StripeError
+        HTTPStatusError requests.HTTPError WorkloadIdentityError
         """,
     ),
 )
 _ROWS = [(kind, frozenset(names.split())) for kind, names in _KINDS]
+# These SDKs have no class for a missing key: they raise their base error, or a built-in one.
+_SDKS = ("openai", "anthropic", "google", "pydantic_ai")
+_NO_KEY = (
+    r"\W?(?:Missing (?:credentials|key inputs)|The api_key client option must be set|No API key"
+    r"|Could not resolve authentication method|Set the `\w+_API_KEY` environment variable)"
+)
 _ERROR_FILENAME_EXCED_RANGE = 206
 _STARTS_A_PROGRAM = {"_execute_child", "create_subprocess_exec", "_execvpe"}
 
@@ -111,6 +121,12 @@ def attribute(owner: object, name: str) -> Any:
 
 def read_classes(errors: list[BaseException]) -> Evidence | None:
     """The most specific class among an exception and its causes."""
+    for error in errors:
+        if _lacks_a_key(error):
+            return describe(error, "not_authenticated")
+        # google-auth says so when its token server failed, and not the login.
+        if "google.RefreshError" in class_names(error) and attribute(error, "retryable") is True:
+            return describe(error, "server_error")
     named = [(error, class_names(error) | {_errno_name(error)}) for error in errors]
     for kind, known in _ROWS:
         for error, names in named:
@@ -139,6 +155,15 @@ def _errno_name(error: BaseException) -> str:
     # Other modules, such as ssl, put numbers of their own in `errno`.
     number = attribute(error, "errno") if package_of(type(error)) == "builtins" else None
     return errno.errorcode.get(number, "") if isinstance(number, int) else ""
+
+
+def _lacks_a_key(error: BaseException) -> bool:
+    """Only an SDK's own message counts: the caller's exception could quote a model."""
+    if not (error.args and isinstance(error.args[0], str) and re.match(_NO_KEY, error.args[0])):
+        return False
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in walk_tb(error.__traceback__)]
+    raised_in = modules[-1].partition(".")[0] if modules else ""
+    return raised_in in _SDKS or package_of(type(error)) in _SDKS
 
 
 def _could_not_start(error: BaseException) -> bool:

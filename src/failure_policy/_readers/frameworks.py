@@ -110,6 +110,13 @@ def _pygithub(error: BaseException) -> Evidence | None:
     return read_error(None if from_graphql else _status(error), _headers(error), body)
 
 
+def _stripe(error: BaseException) -> Evidence | None:
+    status = as_status(attribute(error, "http_status"))
+    said = {"code": attribute(error, "code"), "message": attribute(error, "user_message")}
+    body = attribute(error, "json_body") or said
+    return read_error(status, _headers(error), body) if status else None
+
+
 def _web3(error: BaseException) -> Evidence | None:
     reply = attribute(error, "rpc_response")
     return failure_in_batch(reply) if isinstance(reply, list) else failure_in(as_dict(reply))
@@ -132,6 +139,7 @@ _READERS: dict[str, Callable[[BaseException], Evidence | None]] = {
     "HttpProcessingError": _aiohttp,
     "aiohttp.ClientResponseError": _aiohttp,
     "GithubException": _pygithub,
+    "StripeError": _stripe,
     "Web3RPCError": _web3,
     "ModelBehaviorError": _openai_agents,
 }

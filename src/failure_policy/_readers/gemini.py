@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 
 from attrs import evolve
 
 from .._model.values import Evidence
 from .envelope import Envelope
-from .retries import Lines, Notice, Retries, read_event, seconds
 from .streams import (
     CUT,
     Json,
     Stream,
     as_dict,
     as_list,
-    as_status,
     as_text,
     decode,
+    final_event,
+    first_event,
     head,
     last_event,
     last_events,
@@ -28,10 +27,11 @@ from .streams import (
     tail,
 )
 from .text import answered, only_stderr
+from .usage import Receipt, total
 
 _CLOSING = "An unexpected critical error occurred:"
+_NO_LOGIN = 41  # whatever went wrong on the way, such as a browser that did not open
 _FATAL_EXITS = {
-    41: "FatalAuthenticationError",
     42: "FatalInputError",
     44: "FatalSandboxError",
     52: "FatalConfigError",
@@ -39,22 +39,24 @@ _FATAL_EXITS = {
     55: "FatalUntrustedWorkspaceError",
 }
 # A tool's failure may quote anything, over any number of lines.
-_TOOL_FAILED = "Error executing tool "
-_TOOL_ERROR = rf"(?ms)^{_TOOL_FAILED}.*?(?=^(?:Error when talking to|\[ERROR\] |\[API Error: )|\Z)"
+TOOL_FAILED = "Error executing tool "
+_TOOL_ERROR = rf"(?ms)^{TOOL_FAILED}.*?(?=^(?:Error when talking to|\[ERROR\] |\[API Error: )|\Z)"
 # It stops the model with one of these, and reports a success.
 _STOPPED = r"Loop detected\b.*|Maximum session turns exceeded.*"
-_ATTEMPT = r"(?s)Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?"
-_RETRYING = r"Retrying (?:with backoff|after (?:explicit delay of )?(\d{1,12})(?:\.\d+)? ?ms)\.\.\."
-_LONGEST_NOTICE = 8000
+# The last request gave no answer. It exits 0, with what the model said earlier on stdout.
+_UNANSWERED = (
+    r"(?m)^\[ERROR\] ((?:(?:The model|Model) (?:response|returned|stream)|Invalid stream)\b.*)"
+)
 
 
 def prose(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     log = plain(tail(stderr))
-    # A failed tool call could print the warning too.
-    if not log.startswith(CUT) and _TOOL_FAILED not in log:
-        warnings = re.findall(r"(?m)^\[WARNING\] (.*)", log)
-        if stopped := _stopped(warnings):
+    # A failed tool call could print these lines too.
+    if not log.startswith(CUT) and TOOL_FAILED not in log:
+        if stopped := _stopped(re.findall(r"(?m)^\[WARNING\] (.*)", log)):
             return stopped
+        if unanswered := re.search(_UNANSWERED, log):
+            return _from_error(exit_code, unanswered[1])
     return None if answered(exit_code, stdout) else _from_stderr(exit_code, stderr)
 
 
@@ -86,10 +88,36 @@ def document_answer(stdout: Stream) -> str:
 
 
 def events_answer(stdout: Stream) -> str:
-    """The model's last message, which comes in pieces."""
+    """The model's last message, which comes in pieces. There is none if a tool call came last."""
     last_first = last_events(stdout, most=len(stdout))
-    pieces = takewhile(_from_model, dropwhile(lambda event: not _from_model(event), last_first))
-    return "".join(reversed([as_text(piece.get("content")) for piece in pieces]))
+    turns = (event for event in last_first if event.get("type") not in ("result", "error"))
+    pieces = [as_text(piece.get("content")) for piece in takewhile(from_model, turns)]
+    return "".join(reversed(pieces))
+
+
+def document_has_closed(stdout: Stream) -> bool:
+    return not _document(stdout).keys().isdisjoint(("response", "error"))
+
+
+def events_have_closed(stdout: Stream) -> bool:
+    last = final_event(stdout)
+    return last.get("type") == "result" and last.get("status") in ("success", "error")
+
+
+def document_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    value = _document(stdout) or _closing_document(plain(tail(stderr)))
+    models = as_dict(as_dict(value.get("stats")).get("models")).values()
+    return Receipt(
+        total(models, "tokens.prompt", "tokens.candidates"),
+        as_text(value.get("session_id")) or None,
+    )
+
+
+def events_receipt(stdout: Stream, stderr: Stream) -> Receipt:
+    return Receipt(
+        total([last_event(stdout, "result")], "stats.input_tokens", "stats.output_tokens"),
+        as_text(first_event(stdout, "init").get("session_id")) or None,
+    )
 
 
 def without_tool_errors(log: str) -> str:
@@ -109,7 +137,7 @@ def _prompt_dropped(result: Json, warned: object) -> Evidence | None:
     return Evidence(hint="request_too_large") if called_no_model and not warned else None
 
 
-def _from_model(event: Json) -> bool:
+def from_model(event: Json) -> bool:
     return event.get("type") == "message" and event.get("role") != "user"
 
 
@@ -126,7 +154,7 @@ def _from_stderr(exit_code: int, stderr: Stream) -> Evidence:
     if closed and "[object Object]" not in message:
         return _from_error(exit_code, message)
     evidence = only_stderr(exit_code, without_tool_errors(log))
-    return evolve(evidence, codes=_FATAL_EXITS.get(exit_code, ()))
+    return _with_exit_code(evidence, exit_code)
 
 
 def _closing_document(text: str) -> dict[str, object]:
@@ -137,51 +165,10 @@ def _closing_document(text: str) -> dict[str, object]:
 def _from_error(exit_code: int, error: object) -> Evidence:
     envelope = Envelope(error)
     status = envelope.status or (exit_code + 256 if 144 <= exit_code <= 255 else None)
-    codes = [_FATAL_EXITS[exit_code]] if exit_code in _FATAL_EXITS else []
-    return envelope.evidence(status=status, codes=codes)
+    return _with_exit_code(envelope.evidence(status=status), exit_code)
 
 
-class LogRetries(Retries):
-    """Notices on stderr, each of one or more lines. Only stream-json shows all progress."""
-
-    def __init__(self, *, events: bool = False) -> None:
-        self._events = events
-        self._stdout, self._stderr = Lines(), Lines()
-        self._unfinished = ""
-        self._tool_wrote = False
-
-    def feed(self, stdout: bytes, stderr: bytes) -> Iterator[None]:
-        if not stdout and not stderr:
-            yield
-        for line in self._stderr.feed(stderr):
-            self._read_log(plain(decode(line)))
-            yield
-        if stdout and not self._events:
-            self.notice = None
-            yield
-        elif stdout:
-            for line in self._stdout.feed(stdout, wanted=bool(self.notice)):
-                event = read_event(line)
-                if _from_model(event) or event.get("type") in ("tool_use", "tool_result"):
-                    self.notice = None
-                yield
-
-    def _read_log(self, line: str) -> None:
-        # Nothing marks where a tool's failure ends, so no later line is known to be the CLI's.
-        if self._tool_wrote or _TOOL_FAILED in line:
-            self._tool_wrote, self.notice = True, None
-            return
-        text = line if re.match(_ATTEMPT, line) else f"{self._unfinished}\n{line}"
-        attempt, retrying = re.match(_ATTEMPT, text), re.search(_RETRYING, line)
-        self._unfinished = text[:_LONGEST_NOTICE] if attempt and not retrying else ""
-        if attempt and retrying:
-            number, delay = int(attempt[1]), seconds(int(retrying[1] or 0))
-            # Its backoff doubles from 5 s to 30 s, with up to 30% of jitter.
-            wait = delay or 1.3 * min(5 * 2 ** (number - 1), 30)
-            cause = re.sub(_RETRYING, "", text[attempt.end() :]).lstrip(":. ")
-            self.notice = Notice(
-                Envelope(cause).evidence(status=as_status(attempt[2])),
-                delay=delay,
-                first=number == 1,
-                longest_wait=float("inf") if self._events else wait,
-            )
+def _with_exit_code(evidence: Evidence, exit_code: int) -> Evidence:
+    if exit_code == _NO_LOGIN:
+        return evolve(evidence, hint="not_authenticated")
+    return evolve(evidence, codes=(*evidence.codes, _FATAL_EXITS.get(exit_code)))

@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from attrs import evolve
 
 from .._model.values import Evidence, lower_headers
-from .documents import failure_in, failure_in_batch, missing_answer
+from .documents import cut_short, failure_in, failure_in_batch, missing_answer
 from .envelope import Envelope
 from .streams import Json, Stream, as_dict, as_status, decode, head, last_events, last_lines, parse
 
@@ -22,6 +22,8 @@ def read_http(
     *, status: int, headers: Mapping[str, str] | None = None, body: str | bytes | Json | None = ""
 ) -> Evidence:
     """Read one HTTP response. A success status can still hold an error, a block or no answer.
+
+    A redirect that was not followed is a failure, and so is a model's stream that just stops.
 
     :param status: The response's status code.
     :param headers: Its headers, from any client and in any letter case.
@@ -35,12 +37,14 @@ def read_http(
         if isinstance(value, dict) and "choices" in value and (inside := failure_in(value)):
             return evolve(inside, status=error_status, headers=named)
         return read_error(error_status, named, _prose(body) if value is None else value)
+    response = Evidence(status=status, origin="response")
+    if response.failed:
+        return evolve(response, message="The response is a redirect, which was not followed.")
     # A page or a file that was fetched is content, whatever it looks like.
     is_content = named.get("content-type", "").startswith(("text/html", "text/plain"))
     if not is_content and (inside := _failure_inside(body)):
-        # It gets no origin: the server accepted the request, so the call may have taken effect.
         return evolve(inside, headers={**inside.headers, **named})
-    return Evidence(status=status, origin="response")
+    return response
 
 
 def read_error(status: int | None, headers: Mapping[str, str], error: object) -> Evidence:
@@ -52,8 +56,7 @@ def read_error(status: int | None, headers: Mapping[str, str], error: object) ->
         codes=[aws_code.partition(":")[0]] if aws_code else (),
         headers=headers,
         hint=plan_window(status, headers),
-        # A gateway's 5xx does not prove that nothing happened, whatever status it quotes.
-        origin="response" if status and status < 500 else None,
+        origin="response",
     )
 
 
@@ -92,7 +95,8 @@ def _failure_inside(body: Stream) -> Evidence | None:
 
 
 def _failure_at_end(last_first: Iterator[Json]) -> Evidence | None:
-    return next(filter(None, map(failure_in, islice(last_first, _CLOSING_EVENTS))), None)
+    closing = list(islice(last_first, _CLOSING_EVENTS))
+    return next(filter(None, map(failure_in, closing)), None) or cut_short(closing)
 
 
 def _events(body: Stream) -> Iterator[Json]:
@@ -105,6 +109,9 @@ def _events(body: Stream) -> Iterator[Json]:
                 yield {"error": "\n".join(data) or "error"}
             elif errors := [value for name, _, value in fields if name == "error"]:  # llama.cpp
                 yield {"error": errors}
+            elif data[-1:] == ["[DONE]"]:
+                yield {"done": True}
+                yield from (as_dict(parse(value)) for value in reversed(data))
             elif whole := as_dict(parse("\n".join(data or block))):  # Gemini can end on bare JSON
                 yield whole
             else:  # the stream was saved without its blank lines

@@ -9,6 +9,7 @@ from .._model.values import Evidence
 from . import claude
 from .envelope import Envelope
 from .gemini import without_tool_errors
+from .retries import EventRetries, Notice, Retries, seconds
 from .streams import Json, Stream, as_dict, as_text, last_events, plain, tail
 from .text import agent, answered, only_stderr
 
@@ -29,6 +30,17 @@ def document(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
 
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     return _read(exit_code, last_events(stdout), stderr)
+
+
+def retries() -> Retries:
+    return EventRetries(b'"retry"', _notice, claude.is_progress)
+
+
+def _notice(event: Json) -> Notice | None:
+    if (event.get("type"), event.get("subtype")) != ("system", "retry"):
+        return None
+    evidence = Evidence(is_error=True, message="A request failed, and qwen does not say why.")
+    return Notice(evidence, delay=seconds(as_dict(event.get("data")).get("delayMs")))
 
 
 def _read(exit_code: int, last_first: Iterable[Json], stderr: Stream) -> Evidence | None:

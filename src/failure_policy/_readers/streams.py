@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 Stream = str | bytes
@@ -80,6 +80,33 @@ def last_event(stream: Stream, type_: str) -> Json:
     return next((event for event in events if event.get("type") == type_), {})
 
 
+def final_event(stream: Stream) -> Json:
+    """The event that nothing but white space follows, or an empty one."""
+    line = next((line for line in last_lines(stream, "") if plain(line).strip()), "")
+    return as_dict(parse(plain(line)))
+
+
+def first_event(stream: Stream, type_: str) -> Json:
+    """The event of a type with which a tool opens its stream, or an empty one."""
+    return last_event(stream[:TAIL], type_)
+
+
+def all_events(stream: Stream, type_: str, containing: str) -> Iterator[Json]:
+    """Every event of a type that holds a marker, in order. No other line is parsed."""
+    raw: Any = stream
+    name, marker, newline = (
+        text if isinstance(raw, str) else text.encode() for text in (type_, containing, "\n")
+    )
+    end = 0
+    while (found := raw.find(name, end)) >= 0:
+        start, end = raw.rfind(newline, 0, found) + 1, raw.find(newline, found)
+        end = len(raw) if end < 0 else end
+        if raw.find(marker, start, end) >= 0:
+            event = as_dict(parse(plain(decode(raw[start:end]))))
+            if event.get("type") == type_:
+                yield event
+
+
 # Any member of foreign JSON may have any type.
 
 
@@ -98,7 +125,17 @@ def as_text(value: object) -> str:
 def text_of(content: object) -> str:
     """A message's content, which is text or a list of blocks."""
     blocks = map(as_dict, as_list(content))
-    return as_text(content) or "".join(as_text(block.get("text")) for block in blocks)
+    return as_text(content) or join_blocks(as_text(block.get("text")) for block in blocks)
+
+
+def join_blocks(texts: Iterable[str]) -> str:
+    """Blocks of one answer. Two that would run together go on lines of their own."""
+    parts: list[str] = []
+    for text in filter(None, texts):
+        if parts and not (parts[-1][-1].isspace() or text[0].isspace()):
+            parts.append("\n")
+        parts.append(text)
+    return "".join(parts)
 
 
 def as_status(value: object) -> int | None:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from attrs import evolve
 
 from .._classify.stages import classify
+from .._decisions.attempts import may_pass
 from .._decisions.exits import retry_stamp
 from .._model.errors import Misuse, StateError
 from .._model.policy import REVIEW, Policy
@@ -116,11 +117,11 @@ def retry_delay(error: BaseException | Failure, *, policy: Policy = REVIEW) -> b
     else:
         return False
     kind = failure.kind
-    if failure.is_bug or not failure.retryable or (kind.names_cause and not kind.provider_down):
+    if failure.is_bug or not failure.retryable or not (may_pass(failure) or kind.provider_down):
         return False
     if failure.resets_at and (left := (failure.resets_at - now).total_seconds()) > 0:
         return left if left <= policy.max_wait else False
-    return kind == "rate_limited" or not kind.names_cause
+    return kind == "rate_limited" or may_pass(failure)
 
 
 def should_retry(exc: BaseException, *, policy: Policy = REVIEW) -> bool:
@@ -131,4 +132,4 @@ def should_retry(exc: BaseException, *, policy: Policy = REVIEW) -> bool:
     if is_cancellation(exc):
         return False
     failure = classify(read_exception(exc), now=utc_now(), policy=policy)
-    return failure is not None and failure.retryable and not failure.kind.names_cause
+    return failure is not None and failure.retryable and may_pass(failure)

@@ -13,11 +13,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO, Any, Literal
 
 from .._model.errors import Misuse
+from .descendants import Descendants
 from .stdin import Input
+from .watchdog import watchdog
 
 StreamName = Literal["stdout", "stderr"]
 Output = dict[StreamName, bytes]
@@ -34,6 +36,8 @@ class ProcessGroup:
     """Call `start`, then `read` until `has_exited`. Always call `close`, even if `start` raised."""
 
     def __init__(self) -> None:
+        self.mark = f"FAILURE_POLICY_RUN_{os.urandom(12).hex()}"  # a variable for its environment
+        self._watchdog = ExitStack()
         self._started: Future[subprocess.Popen[bytes]] = Future()
         self._closed = threading.Event()
         self._killed = False
@@ -70,6 +74,8 @@ class ProcessGroup:
             for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
                 readable = _as_socket(pipe) if _WINDOWS else pipe
                 self._pipes.register(readable, selectors.EVENT_READ, name)
+            if sys.platform != "win32" and _is_our_child(process):
+                self._watchdog.enter_context(watchdog(process.pid, self.mark, _GRACE_SECONDS))
         except BaseException as error:
             self._started.set_exception(error)
             return
@@ -134,12 +140,16 @@ class ProcessGroup:
             yield self.read()
 
     def end(self) -> Iterator[Output]:
-        """Ask the group to end, then kill it. Yields what it prints meanwhile."""
+        """Ask the group to end, then kill it. Yields what it prints meanwhile.
+
+        A command that is cut short cannot end what it started in other sessions, so that goes too.
+        """
+        others = None if self.has_exited() else Descendants(self._process.pid, self.mark)
         try:
-            self._signal("SIGTERM")
+            self._signal("SIGTERM", others)
             yield from self._read_to_end(_GRACE_SECONDS)
         finally:
-            self._signal("SIGKILL")
+            self._signal("SIGKILL", others)
             self._killed = True
         # A process that left the group may hold the pipes open for ever.
         yield from self._read_to_end(_LAST_OUTPUT_SECONDS)
@@ -166,15 +176,20 @@ class ProcessGroup:
             for key in self._pipes.get_map().values():
                 pipe: Any = key.fileobj
                 pipe.close()
+            self._watchdog.close()
             with suppress(subprocess.TimeoutExpired):  # one run through sudo cannot be killed
                 self._process.wait(_GRACE_SECONDS)
 
-    def _signal(self, name: str) -> None:
+    def _signal(self, name: str, others: Descendants | None) -> None:
         if not _is_our_child(self._process):
             return
         with suppress(OSError):
             if sys.platform != "win32":
-                os.killpg(self._process.pid, getattr(signal, name))
+                try:
+                    if others:  # first, while their parents are there to show whose they are
+                        others.signal(getattr(signal, name))
+                finally:
+                    os.killpg(self._process.pid, getattr(signal, name))
             elif not self.has_exited():
                 tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
                 subprocess.run(tree, capture_output=True, check=False)

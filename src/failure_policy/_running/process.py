@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import signal
 import time
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta, tzinfo
 
-from attrs import define, evolve, field, frozen
+from attrs import define, field, frozen
 from attrs.converters import optional
 
 from .._classify.stages import classify
@@ -20,7 +21,8 @@ from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Evidence, Failure
 from .._readers.command_lines import tool_and_format
-from .._readers.process import read_answer, read_process
+from .._readers.process import Reader, find_reader, read_process
+from .._readers.usage import Usage
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
 from .calls import require_sync
@@ -41,8 +43,11 @@ class ProcessResult:
     :param failure: What went wrong, or None for a success.
     :param answer: The model's answer out of its envelope, or a plain command's stdout. It is
         empty after a failure.
+    :param usage: The tokens and cost that the tool states, after a failure too.
+    :param session_id: The tool's own id for the run, with which it can resume.
+    :param denied_tools: The tools that the model asked for and was not allowed to use.
     :param exit_code: As ``subprocess`` gives it. None if the command could not start, or was
-        ended before it exited by itself.
+        ended before it exited by itself. Only ``failure`` says whether the run succeeded.
     :param tool: The agent CLI that it was read as, or ``"command"`` for any other program.
     :param trusted: False if it ran an item's own code.
     :param duration: How long the run took, in seconds.
@@ -52,6 +57,9 @@ class ProcessResult:
 
     failure: Failure | None
     answer: str = field(default="", repr=False)
+    usage: Usage = field(factory=Usage)
+    session_id: str | None = field(default=None, repr=False)
+    denied_tools: tuple[str, ...] = field(default=(), repr=False)
     exit_code: int | None = None
     tool: str = "command"
     trusted: bool = True
@@ -76,8 +84,9 @@ def run_process(
 ) -> ProcessResult:
     """Run a command once, and give up on it early if it is only waiting for its provider.
 
-    It works from any thread. However the run ends, the command's process group ends with it.
-    A program that cannot start is a failure in the result, not an exception.
+    It works from any thread. However the run ends, and also if this process is killed, the
+    command's process group ends with it. A program that cannot start is a failure in the result,
+    not an exception.
 
     :param argv: The program and its arguments. No shell reads them.
     :param tool: The agent CLI that this is, or ``"command"`` for any other program. By default
@@ -97,7 +106,7 @@ def run_process(
         empty ``argv``, or a timeout that is not above 0. Nothing has run.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return _with_answer(Run(call).finish(on_output), call)
+    return Run(call, wants_answer=True).finish(on_output)
 
 
 async def run_process_async(
@@ -120,13 +129,7 @@ async def run_process_async(
     in the event loop, and may be a coroutine function.
     """
     call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return _with_answer(await Run(call).finish_async(on_output), call)
-
-
-def _with_answer(result: ProcessResult, call: Call) -> ProcessResult:
-    if result.failure:
-        return result
-    return evolve(result, answer=read_answer(call.tool, call.format, result.stdout))
+    return await Run(call, wants_answer=True).finish_async(on_output)
 
 
 def _input(data: str | bytes | None) -> Input | None:
@@ -143,7 +146,7 @@ def _arguments(argv: Sequence[PathLike]) -> list[str]:
 
 def _seconds(timeout: float | timedelta | None) -> float:
     if timeout is None:
-        return float("inf")
+        return math.inf
     seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
     if not seconds > 0:
         raise ValueError("timeout must be above 0, or None for no limit")
@@ -188,18 +191,24 @@ class Call:
         if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise Misuse("SIGCHLD is ignored, so every command would seem to exit 0")
 
+    @property
+    def reader(self) -> Reader:
+        return find_reader(self.tool, self.format)
+
 
 @define
 class Run:
     """One run, in steps that each take a moment, so that blocking and async code can drive it."""
 
     call: Call
+    wants_answer: bool = False
     began: float = field(factory=time.monotonic)
     kept: dict[str, io.BytesIO] = field(
         factory=lambda: {"stdout": io.BytesIO(), "stderr": io.BytesIO()}
     )
     exit_code: int | None = None
     failure: Failure | None = None  # why it could not start, or why we ended it
+    closed_output: bytes | None = None  # its stdout, if we ended it after its closing event
 
     def finish(self, on_output: OnOutput | None = None) -> ProcessResult:
         with closing(self._steps()) as steps:
@@ -234,12 +243,15 @@ class Run:
         with closing(ProcessGroup()) as group:
             try:
                 arguments, program = resolve(call.arguments, call.env, call.cwd)
-                group.start(arguments, call.stdin, executable=program, env=call.env, cwd=call.cwd)
+                env = call.env
+                if call.tool != "command":  # agents run their tools in sessions of their own
+                    env = {**(os.environ if env is None else env), group.mark: "1"}
+                group.start(arguments, call.stdin, executable=program, env=env, cwd=call.cwd)
             except OSError as error:
                 self.failure = could_not_start(error, call.arguments[0], call.cwd, call.policy)
                 return
             yield from self._keep(self._until_it_should_end(group))
-            if exited := self.failure is None:
+            if exited := self.failure is None and self.closed_output is None:
                 yield from self._keep(group.read_the_rest(call.timeout - self._elapsed()))
             yield from self._keep(group.end())
         self.exit_code = group.exit_code if exited else None
@@ -249,17 +261,27 @@ class Run:
         watch = Watch(
             call.tool, format=call.format, now=started, zone=call.zone, policy=call.policy
         )
-        while not group.has_exited() and not self.failure:
-            if self._elapsed() >= call.timeout:
-                self.failure = watch.stall or classify(_TIMED_OUT, now=started, policy=call.policy)
-                return
+        lingers_at = math.inf  # when a closing event will have been followed by silence enough
+        while not (group.has_exited() or self.failure):
             output = group.read()
-            if call.trusted:  # on the monotonic clock: setting the time must not give a run up
-                now = started + timedelta(seconds=self._elapsed())
-                self.failure = watch.feed(now, output.get("stdout", b""), output.get("stderr", b""))
+            yield output
+            elapsed = self._elapsed()
             if call.stdin and call.stdin.error:
                 self.failure = stream_failed(call.stdin.error, "read its input", call.policy)
-            yield output
+                return
+            if call.trusted:  # on the monotonic clock: setting the time must not give a run up
+                now = started + timedelta(seconds=elapsed)
+                self.failure = watch.feed(now, output.get("stdout", b""), output.get("stderr", b""))
+            if elapsed >= call.timeout and not (self.failure or group.has_exited()):
+                self.failure = watch.stall or classify(_TIMED_OUT, now=started, policy=call.policy)
+            if "stdout" in output:
+                lingers_at = elapsed + call.policy.patience
+            if self.failure or elapsed >= lingers_at:
+                lingers_at = math.inf
+                # What it prints once it is told to end is no word on the run.
+                if call.reader.has_closed(stdout := self.kept["stdout"].getvalue()):
+                    self.failure, self.closed_output = None, stdout
+                    return
 
     def _keep(self, outputs: Iterable[Output]) -> Iterable[Output]:
         for output in outputs:
@@ -272,12 +294,20 @@ class Run:
         return time.monotonic() - self.began
 
     def _result(self) -> ProcessResult:
+        call = self.call
         stdout, stderr = self.kept["stdout"].getvalue(), self.kept["stderr"].getvalue()
+        said = self.closed_output or stdout
+        failure = self.failure or self._classify(said, stderr)
+        receipt = call.reader.receipt(said, stderr)
         return ProcessResult(
-            failure=self.failure or self._classify(stdout, stderr),
+            failure=failure,
+            answer=call.reader.answer(said) if self.wants_answer and not failure else "",
+            usage=receipt.usage,
+            session_id=receipt.session_id,
+            denied_tools=receipt.denied_tools,
             exit_code=self.exit_code,
-            tool=self.call.tool,
-            trusted=self.call.trusted,
+            tool=call.tool,
+            trusted=call.trusted,
             duration=self._elapsed(),
             stdout=stdout,
             stderr=stderr,
@@ -287,7 +317,7 @@ class Run:
         call = self.call
         evidence = read_process(
             call.tool,
-            exit_code=self.exit_code,
+            exit_code=0 if self.closed_output else self.exit_code,
             stdout=stdout,
             stderr=stderr,
             format=call.format,

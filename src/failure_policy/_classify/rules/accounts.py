@@ -70,6 +70,13 @@ KNOWN = (
         "Resource not accessible by integration",
     ),
     Rule(
+        "card-declined",
+        "permission_denied",
+        r"card (was|has been) declined",
+        "Your card was declined",
+        remedy="Use another card.",
+    ),
+    Rule(
         "repository-closed",
         "permission_denied",
         r"protected branch"
@@ -111,8 +118,10 @@ KNOWN = (
         rf"{_KEY} (has |have |is |was )?(been )?expired"
         rf"|{_KEY} (has |have |is |was )?(been )?revoked"
         rf"|{_KEY} (has |have |is |was )?(been )?invalidated"
-        r"|(failed|unable) to refresh (\w+ ){0,2}(token|credentials)"
-        r"|token refresh failed"
+        r"|(failed to|unable to|could not|couldn't|cannot|can't|error|problem) refresh(ing)?"
+        r" (\w+ ){0,3}(tokens?|credentials?|login|session)\b"
+        r"|(token|oauth|credentials?|login) refresh (failed|error)"
+        r"|sso session .{0,40}has expired"
         r"|refresh token (has|was) already"
         r"|api[ _-]?key (has been|is|was) (disabled|deactivated|deleted|blocked|suspended)"
         r"|(jwt|signature) (has |is )?expired"
@@ -123,28 +132,41 @@ KNOWN = (
         "credential-missing",
         "not_authenticated",
         r"(no|missing) (\w+ ){0,2}api[ _-]?key"
-        r"|api[ _-]?key (is |was )?(missing|required|not (set|found|provided|configured))"
-        r"|(no|missing) (valid |basic )?(\w+ )?credentials"
+        r"|api[ _-]?key (is |was )?(missing|required|empty|not (set|found|provided|configured))"
+        r"|(no|missing) (valid |basic |cached |stored )?([\w-]+ )?credentials"
+        r"|credentials (are |were )?(missing|not (set|found|provided|configured))"
+        r"|no (login|auth|(access|auth) token) (is |was )?(found|configured)"
+        r"|no \w+ (is|are) (logged in|signed in|authenticated)"
         r"|(no|missing) (\w+ )?auth(entication|orization) (info|header|method|token)"
-        r"|provide an api key"
+        r"|provide (an api key|\W{1,2}api_key)"
         r"|set an auth method"
         r"|resolve authentication method"
         r"|(locate|load|find) (the |your )?(default )?credentials"
+        r"|locate authorization token"
         r"|could not read (username|password)"
         r"|not (logged|signed) in"
         r"|not authenticated"
-        r"|authentication (is )?required"
+        r"|(authentication|manual authorization) (is )?required"
         r"|requires? authentication"
         r"|(auth(entication)?|access) token (is |was )?(missing|required|not (set|found|provided))"
         r"|(login|sign-in) (is )?required"
         r"|an active account selected"
-        r"|must (be logged in|be authenticated|authenticate)"
+        r"|must (be authenticated|authenticate)"
+        r"|(must|need to) be (logged|signed) in"
         r"|invalid auth method"
         r"|no auth type is selected"
         r"|(set|setting|missing)\b.{0,160}_api_key\b"
         r"|(set|missing) (the )?(gh|github|hf|npm)_token"
-        r"|_api_key.{0,30} (not found|not set|is missing|is required)",
+        r"|_api_key.{0,30} (not found|not set|is missing|is required|must be set)",
         "No API key found",
+    ),
+    Rule(
+        "signed-out",
+        "not_authenticated",
+        r"(^|[.:,-] |please |out and |you must |need to )(log|sign) ?(back )?in (again|first)"
+        r"|please re-?(authenticate|login)"
+        r"|you('ve| have| are| were) (been )?(logged|signed) out",
+        "Please log in again",
     ),
 )
 

@@ -15,6 +15,7 @@ SPECIFIC_CODES = {
         account_inactive account_on_hold account_deactivated deactivated_workspace
         organization_restricted AccountSuspendedError TOS_VIOLATION CONSUMER_SUSPENDED
         org_disabled_credential cloud_credential_error token_not_found_in_db gateway_signin_required
+        organization_on_hold claude_code_key_creator_not_member
         org_signin_ended 1110 1112 1121 status_code:1004 status_code:2049
     """,
     "quota_exhausted": """
@@ -27,6 +28,7 @@ SPECIFIC_CODES = {
         FreeUsageLimitError GoUsageLimitError CreditsError AccountOverdueError InvalidSubscription
         SetLimitExceeded BILLING_DISABLED MONTHLY_REQUEST_COUNT five_hour_line_reached 1113 1304
         1308 1309 1310 status_code:1008 status_code:2056 INVALID_PAYMENT_INSTRUMENT
+        user_weekly_rate_limited session_quota_exceeded billing_not_configured
     """,
     "rate_limited": """
         in_flight_budget_exhausted Throttling.RateQuota Throttling.BurstRate 1302 1303 1313
@@ -38,6 +40,9 @@ SPECIFIC_CODES = {
         IneligibleTierError VALIDATION_REQUIRED verification_required oauth_org_not_allowed
         ip_not_authorized data_residency_mismatch key_model_access_denied org_pin_mismatch
         org_config_refused consumer_terms_review_in_terminal consumer_terms_accept_on_web 1220
+        card_error card_declined expired_card organization_media_urls_disabled cmek_not_approved
+        organization_url_fetch_disabled organization_mcp_servers_disabled sandbox_egress_restricted
+        workspace_human_review_disabled ip_not_in_allowed_range organization_not_enrolled_in_beta
     """,
     "model_unavailable": """
         model_not_found model_decommissioned model_not_supported model_not_available unknown_model
@@ -61,25 +66,28 @@ SPECIFIC_CODES = {
     "run_limit_reached": """
         error_max_turns error_max_budget_usd error_max_structured_output_retries
         structured_output_retry_exhausted session_budget_exceeded FatalTurnLimitedError
-        MessageOutputLengthError
+        MessageOutputLengthError FatalBudgetExceededError
     """,
     "missing_capability": """
         shell_tool_missing sandbox_required_unavailable cli_version_too_old
+        claude_code_version_too_old
     """,
     "invalid_configuration": """
         FatalConfigError FatalUntrustedWorkspaceError bypass_root org_pin_api_key_conflict
         provider_not_allowed temp_dir_unusable cwd_unavailable sideload_flags_disabled
         remote_settings_required_unavailable org_config_required_unavailable
         managed_settings_not_delivered initialize_fields_not_delivered worktree_resume_refused
+        cmek_key_disabled cmek_key_network_blocked
     """,
     "resource_exhausted": """
         ENOSPC ENOMEM EMFILE ENFILE EDQUOT MemoryError OutOfMemoryError EADDRINUSE bad_alloc
+        storage_quota_exceeded
     """,
     "timed_out": "request_timeout ModelTimeoutException status_code:1001",
     "overloaded": """
         overloaded_error engine_overloaded_error server_is_overloaded MODEL_CAPACITY_EXHAUSTED
         MODEL_CAPACITY_EXCEEDED INSUFFICIENT_MODEL_CAPACITY service_tier_capacity_exceeded
-        ModelNotReadyException 1305 1312
+        ModelNotReadyException cmek_context_unavailable storage_not_ready 1305 1312
     """,
 }
 

@@ -54,6 +54,8 @@ KNOWN = (
         r"|cannot find (module|package ')"
         r"|(cannot open|while loading) shared (object|librar)"
         r"|exec format error"
+        r"|executable file (\S+ )?not found"
+        r"|oci runtime (\S+ not found|attempted to invoke a command that was not found)"
         r"|bad interpreter"
         r"|glibc(xx)?_[\d.]+' not found"
         r"|could not select device driver"
@@ -80,8 +82,15 @@ KNOWN = (
     Rule(
         "client-too-old",
         "missing_capability",
-        r"(client|cli|version)( \S+){0,2} is too old"
-        r"|older than the minimum version"
+        r"(client|cli|version)( \S+){0,2} is (too old|outdated|out of date)"
+        r"|(older than|below) the minimum (\w+ )?version"
+        r"|minimum (required|supported) (\w+ )?version"
+        r"|unsupported (client|cli|app) version"
+        r"|(upgrade|update) to (the latest|a newer) (version|release) (of|to continue)"
+        r"|(^|: )(upgrade|update) required(:|\.?$)"
+        r"|your version of .{0,40} (needs an update|is (no longer supported|outdated|too old))"
+        r"|(client|cli|code)( v?[\d.]+)? is no longer supported(\.|$)"
+        r"|\d\S* or newer is required"
         r"|(upgrade|update) (your|the) cli(ent)?\b"
         r"|requires a newer version"
         r"|this version of .{0,30} is no longer supported",

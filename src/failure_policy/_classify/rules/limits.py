@@ -3,7 +3,8 @@
 from ..._model.values import Rule
 
 _SPENT = (
-    r"(has been |have been |has |was |is |are )?(exceeded|exhausted|reached|depleted|used up|hit)"
+    r"(has been |have been |has |have |was |is |are )?"
+    r"(exceeded|exhausted|reached|depleted|used up|hit|run out|spent)"
 )
 
 KNOWN = (
@@ -27,7 +28,10 @@ KNOWN = (
         r"|for metric.{0,200}limit: 0\b"
         r"|calls / month"
         r"|limit\b.{0,20}\d[\w ]{0,12} per (day|week|month)\b"
-        r"|(reached|limit) for th(is|e) (day|week|month)\b",
+        r"|(reached|limit) for th(is|e) (day|week|month)\b"
+        r"|today's (\w+ )?(limit|quota)"
+        r"|(reached|used|no more) .{0,50}(for|requests|messages) today"
+        r"|(reached|used|no more) .{0,50}(for|requests|messages) this (week|month)",
         "Rate limit reached on tokens per day (TPD)",
     ),
     Rule(
@@ -59,7 +63,8 @@ KNOWN = (
         r"|usage (allocation has been disabled|limit is set to)"
         r"|draws? from (your )?extra usage"
         r"|premium requests? (allowance|limit|quota)"
-        r"|used (up |all |100% )(of )?(your|the|its) (\w+ ){0,2}(requests|credits|messages|usage)"
+        r"|used (up |all |100% )(of )?(your|the|its|included) (\w+ ){0,2}"
+        r"(requests|credits|messages|usage)"
         r"|no remaining (\w+ )?(requests|credits|messages|quota)"
         r"|your (\w+ ){0,2}(trial|subscription|plan) (has |is )?(expired|ended|lapsed|inactive)"
         r"|(trial|plan's) (\w+ )?limit (has been )?(reached|exceeded)"
@@ -146,6 +151,17 @@ LOOSE = (
         r"|not have an active \w+ subscription"
         r"|剩余额度",
         "Add credits to continue",
+    ),
+    Rule(
+        "plan-spent",
+        "quota_exhausted",
+        rf"(plan|subscription|tier|\d-(hour|day)) limits? {_SPENT}"
+        rf"|(plan|\d-(hour|day)) cap {_SPENT}"
+        rf"|included usage {_SPENT}"
+        rf"|your (\w+ )?allowance {_SPENT}"
+        rf"|limit (for|of|on) your (\w+ )?(plan|subscription|tier) {_SPENT}"
+        r"|(reached|hit|out of) .{0,30} (for|of|on) your (\w+ )?(plan|subscription|tier)\b",
+        "Plan limit exceeded",
     ),
     Rule(
         "rate-limit-mentioned",

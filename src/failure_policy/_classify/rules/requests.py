@@ -14,6 +14,10 @@ USAGE = (
         r"|no such (option|command)"
         r"|(invalid|illegal|bad) option"
         r"|invalid flag\b"
+        r"|(invalid|incorrect|wrong|bad) invocation"
+        r"|(invalid|incorrect|bad) command([ -]line| ['\"`])"
+        r"|invalid subcommand"
+        r"|(invalid|incorrect) usage(:|\.?$| of)"
         r"|flag provided but not defined"
         r"|option \S+ is unknown"
         r"|invalid choice"
@@ -31,7 +35,7 @@ USAGE = (
         r"|(needs|requires) (an|at least \d+|exactly \d+) arg"
         r"|argument missing"
         r"|accepts (at most )?\d+ arg"
-        r"|(too many|not enough) arguments\b"
+        r"|(too many|not enough|wrong number of) arguments\b"
         r"|(switch|option) \S+ requires a value"
         r"|value is required for",
         "the following arguments are required: path",
@@ -64,6 +68,7 @@ KNOWN = (
         r" too (large|big)"
         r"|message larger than max"  # gRPC calls this RESOURCE_EXHAUSTED, and a gateway 429
         r"|argument list too long"
+        r"|(command line|filename or extension|input line) is too long"
         r"|exceeds .{0,30}(size limit of|allowed size)"
         r"|query returned more than \d"
         r"|(limited to|up to) an? \S+ (blocks? )?range\b"
@@ -94,7 +99,9 @@ KNOWN = (
         r"issue with the selected model"
         r"|no endpoints (found|available$)"
         r"|no available (channel|provider)"
-        r"|model\b.{0,60} reached (its|the) end of"
+        r"|model\b.{0,60} (reached (its|the) end of|is end-of-life)"
+        r"|(period|preview|promotion) for this model has ended"
+        r"|free (period|preview|promotion) has ended for (?!you)"
         r"|not support this model"
         r"|model requires a newer"
         r"|on-demand throughput isn't supported"
@@ -113,7 +120,7 @@ KNOWN = (
         r"|output token maximum"
         r"|response was truncated because"
         r"|token budget exhausted"
-        r"|loop detected, stopping"
+        r"|loop (detected, stopping|detection halted)"
         r"|stuck in a loop",
         "Reached max turns (3)",
     ),
@@ -142,6 +149,8 @@ LOOSE = (
         r"|not found for account"
         r"|supported (api )?model names are"
         r"|non-serverless model"
+        r"|(^|: )[a-z][\w./:-]*\d[\w./:-]* was (retired|discontinued|withdrawn) (at|on)\b"
+        r"|(^|: )[a-z][\w./:-]*\d[\w./:-]* has been (retired|deprecated|decommissioned)"
         r"|unknown provider for model"
         r"|requested entity was not found",
         "m-1 is not a valid model ID",

@@ -49,7 +49,7 @@ SUBJECTS = {
     """,
     "provider": "provider providers channel channels deployments",
     # A gateway opens every error with one of these, so they are in no pair.
-    "relay": "from-provider provider-returned provider-error",
+    "relay": "from-provider provider-returned provider-error error-response",
     "endpoint": "endpoint request-url api-version base-path",
     "platform": "platform architecture operating-system",
     "client": "client version cli",
@@ -81,7 +81,7 @@ STATES = {
     "ended": """
         expired revoked disabled deactivated suspended banned inactive not-active frozen deleted
         archived lapsed cancelled canceled deprecated decommissioned retired discontinued no-longer
-        sunset removed
+        sunset sunsetted removed withdrawn shut-down
     """,
     "exceeded": """
         exceed exceeds exceeded exceeding reached surpassed overflow overflows overflowed oversized
