@@ -4,9 +4,11 @@ import enum
 import errno
 import sqlite3
 import subprocess
+import threading
 from datetime import datetime, timedelta
 
 import pytest
+from servers import wait_until
 from support import AUTH, NOW, TIMEOUT, TOO_LARGE, Script, later
 
 import failure_policy as fp
@@ -108,6 +110,21 @@ def test_a_round_at_its_cap_leaves_the_probe_to_another(store, clock):
     clock.advance(seconds=60)
     assert not fp.Round(["x"], ["a"], breaker=breaker, stop_when=bool).run(Script(PASSED)).attempts
     assert breaker.admit("a").probe
+
+
+def test_a_call_that_was_let_through_does_not_begin_once_another_worker_has_stopped():
+    moving = threading.Event()
+
+    def hook(event):
+        if event.type == "move":  # between the question and the call
+            moving.set()
+            wait_until(lambda: round_._stopped)
+
+    def review(item, provider):
+        return fp.Failure("model_unavailable") if item == "r0" else moving.wait(60) and PASSED
+
+    round_ = fp.Round(TEN, ["a", "b"], stop_when=lambda _: moving.is_set(), on_event=hook)
+    assert set(calls(round_.run(review, workers=2))) == {"a"}
 
 
 def wrapped(error):

@@ -39,6 +39,7 @@ class Command:
         for path in save.values():
             _check_writable(Path(path))
         self._call, self._save = call, save
+        self.tool = call.tool
         self._will_pass_on = pass_on
         self._output: Mapping[str, IO[bytes]] = {}
         self._failure: Failure | None = None

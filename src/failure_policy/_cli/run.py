@@ -64,7 +64,7 @@ def run(options: Namespace) -> int:
     in_fleet = policy.probes and not options.untrusted
     breaker = StoredBreaker(shared.store_of(options), policy) if in_fleet else None
 
-    provider = options.provider or options.tool
+    provider = options.provider or command.tool
     driver = Driver(policy, utc_now, Events("run", None))
     providers = Providers([provider], policy, utc_now, breaker)
     # An item's own code is started once: each start needs a charge of its own.
