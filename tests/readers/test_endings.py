@@ -138,6 +138,9 @@ def test_in_text_mode_stderr_shows_that_no_answer_followed():
     assert kind("gemini", 0, BEFORE, blocked) == "safety_refusal"
     assert kind("gemini", 0, BEFORE, "[ERROR] [IDEClient] Failed to connect\n") is None
     assert kind("gemini", 0, BEFORE, f"Error executing tool t:\n{blocked}") is None
+    log = f"user\nHi\ncodex\n{BEFORE}\nexec\nls\n"
+    assert kind("codex", 0, BEFORE, log) == "no_verdict"
+    assert kind("codex", 0, BEFORE, f"{log}codex\n{BEFORE}\n") is None
     rejected = "! permission requested: edit (a.py); auto-rejecting\n"
     assert kind("opencode", 0, BEFORE, f"{rejected}✗ Edit a.py failed\n") == "permission_denied"
     assert kind("opencode", 0, BEFORE, f"$ cat log\n{rejected}\x1b[0m\n") is None

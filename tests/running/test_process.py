@@ -228,6 +228,7 @@ def test_other_reasons_for_not_starting_are_not_a_missing_program(tmp_path, monk
 
     assert cause(cwd=tmp_path / "gone") == "malformed_call"
     assert cause("a\0b") == "malformed_call"
+    assert cause("\ud800") == "malformed_call"
     assert cause("x" * 3_000_000) == "request_too_large"
     monkeypatch.setattr(subprocess, "Popen", no_more_processes)
     assert cause() == "resource_exhausted"

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from .._model.kinds import KINDS
-from .._model.values import Rule
+from .._model.values import Rule, compiled_pattern
 from .._readers.streams import as_status
 from . import by_code, vocabulary
 from . import rules as tables
@@ -102,7 +101,7 @@ def own_rule(rules: Sequence[Rule], codes: Sequence[str], text: str) -> Rule | N
     for rule in rules:
         if rule.codes and folded.intersection(map(by_code.fold, rule.codes)):
             return rule
-        if rule.pattern and any(map(_compiled(rule.pattern).search, forms)):
+        if rule.pattern and any(map(compiled_pattern(rule.pattern).search, forms)):
             return rule
     return None
 
@@ -114,16 +113,10 @@ def closes_with_error(line: str) -> bool:
 def opens_as_tool(rules: Sequence[Rule], text: str, *, alone: bool) -> bool:
     """Whether result text starts as a CLI's own message does, or with a caller's wording."""
     wording = normal(text)
-    patterns = (_compiled(rule.pattern) for rule in rules if rule.pattern)
+    patterns = (compiled_pattern(rule.pattern) for rule in rules if rule.pattern)
     return bool(
         re.match(tables.OPENERS, wording)
         or PROSE.match(wording)
         or (alone and re.match(tables.LONE_OPENERS, wording))
         or any(pattern.match(text) or pattern.match(wording) for pattern in patterns)
     )
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """The cache in `re` holds only 512, so a larger policy would be compiled at each use."""
-    return re.compile(pattern, re.IGNORECASE)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from enum import Enum
+from functools import cache
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -156,6 +157,12 @@ class Rule:
     remedy: str = field(default="", kw_only=True)
 
 
+@cache
+def compiled_pattern(pattern: str) -> re.Pattern[str]:
+    """The cache in `re` holds only 512, so a larger policy would be compiled at each use."""
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def check_rule(rule: Rule) -> None:
     """Raise ValueError if the rule matches nothing, everything, or not its own example."""
     if not rule.pattern:
@@ -163,7 +170,7 @@ def check_rule(rule: Rule) -> None:
             raise ValueError("needs a pattern or codes")
         return
     try:
-        pattern = re.compile(rule.pattern, re.IGNORECASE)
+        pattern = compiled_pattern(rule.pattern)
     except Exception as error:  # also OverflowError and RecursionError
         raise ValueError(f"the pattern is not a regular expression: {error}") from None
     if pattern.search(""):

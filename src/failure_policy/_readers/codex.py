@@ -36,7 +36,7 @@ _TOOL_LOG = r"(?m)^\S+Z +(?:ERROR|WARN) \S*(?:mcp|tools|exec).*"
 
 def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     if answered(exit_code, stdout):
-        return None
+        return Evidence(hint="no_verdict") if _ends_on_a_call(stdout, stderr) else None
     if blank(stderr):  # nothing ran, so stdout is no echo of a turn
         return only_stderr(exit_code, "", result=tail(stdout))
     log = re.sub(r"\ntokens used:?\s[\d,. ]+$", "", plain(tail(stderr)).rstrip())
@@ -112,6 +112,12 @@ def transcript_receipt(stdout: Stream, stderr: Stream) -> Receipt:
 
 def retries() -> Retries:
     return EventRetries(b"Reconnecting", _notice, _is_progress)
+
+
+def _ends_on_a_call(stdout: Stream, stderr: Stream) -> bool:
+    """Whether the log shows a command, and no message, after the words that stdout holds."""
+    _, found, rest = plain(tail(stderr)).rpartition(f"\ncodex\n{plain(tail(stdout)).strip()}\n")
+    return bool(found) and rest.startswith("exec\n") and "\ncodex\n" not in rest
 
 
 def _said(error: object) -> Evidence | None:

@@ -33,7 +33,7 @@ def read_claude_result(result: object) -> Evidence:
         if (value := attribute(result, name)) is not None:
             event[name] = value
     raised = isinstance(result, BaseException)
-    event.setdefault("is_error", raised)
+    event["is_error"] = raised or event.get("is_error", False)
     stdout = json.dumps(event, default=str)
     return read_process("claude", format="json", exit_code=int(raised), stdout=stdout)
 

@@ -28,8 +28,8 @@ def resolve(
     arguments: list[str], env: Mapping[str, str] | None, cwd: str | None
 ) -> tuple[list[str], str | None]:
     """The arguments and the executable to give Popen, which finds no `.cmd` shim by itself."""
-    if any("\0" in argument for argument in arguments):  # a diff in a prompt may hold one
-        raise OSError(errno.EILSEQ, "an argument holds a NUL character; send the text as input")
+    if not all(map(_can_be_passed, arguments)):  # a prompt may quote any file
+        raise OSError(errno.EILSEQ, "an argument holds a NUL, or text that cannot be encoded")
     name, *rest = arguments
     if cwd and os.path.dirname(name):
         name = os.path.join(cwd, name)
@@ -43,3 +43,10 @@ def resolve(
     if found.lower().endswith((".cmd", ".bat")) and re.search(_SPECIAL_TO_CMD, "".join(rest)):
         raise ValueError(f"cmd.exe would interpret the arguments of {found}; send text as input")
     return [found, *rest], None
+
+
+def _can_be_passed(argument: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(argument)
+    except UnicodeEncodeError:
+        return False

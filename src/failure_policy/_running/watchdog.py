@@ -6,6 +6,7 @@ A shell in a session of its own waits on a pipe. The system closes that pipe how
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
@@ -35,7 +36,7 @@ def watchdog(group: int, mark: str, grace: float) -> Iterator[None]:
     """Guard the group of a child of ours. Leave the block before that child is reaped."""
     with ExitStack() as stack:
         # The command runs already, so want of a shell or of resources must not fail it.
-        with suppress(OSError):
+        with suppress(OSError, NotImplementedError):
             reader, writer = os.pipe()
             stack.callback(os.close, reader)  # while it is open, no write can raise SIGPIPE
             lifeline = stack.enter_context(open(writer, "wb", buffering=0))
@@ -58,7 +59,10 @@ def watchdog(group: int, mark: str, grace: float) -> Iterator[None]:
 def _dismiss(shell: int, lifeline: IO[bytes]) -> None:
     with suppress(OSError, ValueError):
         lifeline.write(b"\n")
-        os.waitpid(shell, 0)
+        # After a short command the shell is still starting, which is not worth waiting for.
+        if os.waitpid(shell, os.WNOHANG) == (0, 0):
+            os.kill(shell, signal.SIGKILL)
+            os.waitpid(shell, 0)
 
 
 def _close_lifelines() -> None:

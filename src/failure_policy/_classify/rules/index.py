@@ -1,8 +1,8 @@
 """Find the first rule that matches a text without running every pattern.
 
 Each alternative of a pattern has a cue, its longest literal, and is filed under the first letters
-of a word that it needs. A text is searched only for the alternatives that its own words lead to,
-so most patterns are never compiled at all.
+of a word that it needs, or of each that it may open with. A text is searched only for the
+alternatives that its own words lead to, so most patterns are never compiled at all.
 """
 
 from __future__ import annotations
@@ -15,7 +15,9 @@ from typing import NamedTuple
 from ..._model.values import Rule
 
 _TOKEN = r"\\.|\[(?:\\.|[^\]])+\]|\{[\d,]+\}|[\w '/:-]+(?![?*{])|."
-_WORD_STARTS = re.compile(r"([a-z]{4})[a-z]*")
+_CHOICE = r"[a-z]{3}(?![?*{])[^()|]*"
+_OPENING_CHOICE = rf"\(({_CHOICE}(?:\|{_CHOICE})*)\)(?![?*{{])"
+_WORD_STARTS = re.compile(r"([a-z]{3})[a-z]*")
 # With every repetition bounded, a search takes time in proportion to the text.
 _BOUNDED = {"+": "{1,120}", "*": "{0,120}"}
 
@@ -23,7 +25,7 @@ _BOUNDED = {"+": "{1,120}", "*": "{0,120}"}
 class Alternative(NamedTuple):
     source: str
     cue: str
-    key: str  # empty if no word of four letters is sure to be there
+    keys: set[str]  # some word starts with one of these; with "" if no word is sure to be there
 
 
 _Entry = tuple[int, str, str, Rule]  # its place in the table, its cue, its pattern, its rule
@@ -39,8 +41,9 @@ class Index:
     def _filed(self) -> dict[str, list[_Entry]]:
         filed: dict[str, list[_Entry]] = {"": []}
         pairs = ((each, rule) for rule in self.rules for each in alternatives(rule.pattern))
-        for place, ((source, cue, key), rule) in enumerate(pairs):
-            filed.setdefault(key, []).append((place, cue, source, rule))
+        for place, ((source, cue, keys), rule) in enumerate(pairs):
+            for key in keys:
+                filed.setdefault(key, []).append((place, cue, source, rule))
         return filed
 
     def search(self, text: str, kinds: Container[str] | None = None) -> Rule | None:
@@ -75,7 +78,7 @@ def alternatives(pattern: str) -> Iterator[Alternative]:
     source, literals, depth = "", [""], 0
     for token in [*re.findall(_TOKEN, pattern), "|"]:
         if token == "|" and not depth:
-            yield Alternative(source, max(literals, key=len), _key(literals))
+            yield Alternative(source, max(literals, key=len), _keys(source, literals))
             source, literals = "", [""]
             continue
         source += token
@@ -88,9 +91,13 @@ def alternatives(pattern: str) -> Iterator[Alternative]:
             literals.append("")
 
 
-def _key(literals: list[str]) -> str:
+def _keys(source: str, literals: list[str]) -> set[str]:
     """The start of the longest word. A literal that follows a group may begin inside a word."""
     first, *later = literals
-    words = re.findall(r"(?<![a-z])[a-z]{4,}", first)
-    words += (word for each in later for word in re.findall(r"(?<=[^a-z])[a-z]{4,}", each))
-    return max(words, key=len, default="")[:4]
+    words = re.findall(r"(?<![a-z])[a-z]{3,}", first)
+    words += (word for each in later for word in re.findall(r"(?<=[^a-z])[a-z]{3,}", each))
+    longest = max(words, key=len, default="")
+    opening = re.match(_OPENING_CHOICE, source)
+    if opening and len(longest) < 4:  # a short word, such as "not", is in many texts
+        return {choice[:3] for choice in opening[1].split("|")}
+    return {longest[:3]}
