@@ -191,6 +191,8 @@ def test_each_word_has_one_meaning_and_each_pair_is_made_of_known_words():
         "# Subtest: quota exceeded message",
         "error: no such remote 'rate_limit'",
         "no such table: unauthorized",
+        "Credits spent: 0.4",
+        "You have used 80% of your requests today",
         "Error: the workspace is locked",
         "error: this package does not have a valid license",
         "Error: execution reverted: insufficient balance",

@@ -346,3 +346,10 @@ def test_a_command_line_that_is_too_long_for_windows():
     error = FileNotFoundError(errno.ENOENT, "The filename or extension is too long")
     error.winerror = 206
     assert classified(error).kind == "request_too_large"
+
+
+def test_a_redirect_that_a_client_raises_is_no_bug_of_the_callers():
+    request = httpx.Request("POST", "http://127.0.0.1:9")
+    error = raised(httpx.Response(307, request=request).raise_for_status)
+    assert is_recognised(error)
+    assert classified(error).status == 307

@@ -84,7 +84,7 @@ _KINDS = (
         httpx2.RequestError ContentDecodingError TooManyRedirects ClaudeSDKError ModelBehaviorError
         UnexpectedModelBehavior ModelAPIError OutputParserException UnknownApiResponseError
         Web3RPCError ContractLogicError BadResponseFormat BadFunctionCallOutput StripeError
-        HTTPStatusError requests.HTTPError WorkloadIdentityError
+        WorkloadIdentityError
         """,
     ),
 )

@@ -23,6 +23,7 @@ _RESULT_MEMBERS = """
     terminal_reason
 """.split()
 _LITELLM_PREFIX = r"^(?:(?:litellm\.)?\w+: ){0,4}(?:[\w ]{1,60}(?:Exception|Error) - )?"
+_REDIRECTS = (301, 302, 303, 307, 308)
 _AGENTS_CLOSING_EVENT = "Responses stream ended with terminal event"
 
 
@@ -64,6 +65,8 @@ def _any_client(error: BaseException) -> Evidence | None:
         metadata = as_dict(response.get("ResponseMetadata"))
         headers = lower_headers(metadata.get("HTTPHeaders"))
         return read_error(as_status(metadata.get("HTTPStatusCode")), headers, response["Error"])
+    if (redirect := attribute(response, "status_code")) in _REDIRECTS:
+        return read_http(status=redirect)
     status = _status(error)
     parsed = attribute(error, "body") or as_dict(attribute(error, "details"))
     if not (status or ("APIError" in class_names(error) and parsed)):  # mid-stream, it has none

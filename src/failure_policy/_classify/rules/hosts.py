@@ -87,13 +87,14 @@ KNOWN = (
         r"|minimum (required|supported) (\w+ )?version"
         r"|unsupported (client|cli|app) version"
         r"|(upgrade|update) to (the latest|a newer) (version|release) (of|to continue)"
+        r"|please (upgrade|update) to version \d"
         r"|(^|: )(upgrade|update) required(:|\.?$)"
         r"|your version of .{0,40} (needs an update|is (no longer supported|outdated|too old))"
         r"|(client|cli|code)( v?[\d.]+)? is no longer supported(\.|$)"
         r"|\d\S* or newer is required"
         r"|(upgrade|update) (your|the) cli(ent)?\b"
         r"|requires a newer version"
-        r"|this version of .{0,30} is no longer supported",
+        r"|this version .{0,30} is no longer supported",
         "client version 1.40 is too old",
         remedy="Upgrade the client.",
     ),

@@ -4,7 +4,7 @@ from ..._model.values import Rule
 
 _SPENT = (
     r"(has been |have been |has |have |was |is |are )?"
-    r"(exceeded|exhausted|reached|depleted|used up|hit|run out|spent)"
+    r"(exceeded|exhausted|reached|depleted|used up|hit|run out|(is|are) spent)"
 )
 
 KNOWN = (
@@ -30,8 +30,8 @@ KNOWN = (
         r"|limit\b.{0,20}\d[\w ]{0,12} per (day|week|month)\b"
         r"|(reached|limit) for th(is|e) (day|week|month)\b"
         r"|today's (\w+ )?(limit|quota)"
-        r"|(reached|used|no more) .{0,50}(for|requests|messages) today"
-        r"|(reached|used|no more) .{0,50}(for|requests|messages) this (week|month)",
+        r"|(reached|used all|no more) .{0,50}(for|requests|messages) today"
+        r"|(reached|used all|no more) .{0,50}(for|requests|messages) this (week|month)",
         "Rate limit reached on tokens per day (TPD)",
     ),
     Rule(
@@ -50,7 +50,7 @@ KNOWN = (
         "plan-limit",
         "quota_exhausted",
         rf"usage (limits?|cap|quota|window) {_SPENT}"
-        r"|(hit|reached|exceeded|exhausted) (your|the|its|their) ([\w'-]+ ){0,3}usage"
+        r"|(hit|reached|exceeded|exhausted) (your|the|its|their) ([\w'()-]+ ){0,3}usage"
         r" (limit|cap|quota)"
         r"|out of ([\w-]+ ){0,2}(usage|credits?|quota|funds|messages|budget)\b"
         r"|free (usage|tier|quota|credits?|trial|promotion) (\w+ ){0,4}"
