@@ -22,7 +22,8 @@ INTRODUCTION = """# API
 
 <!-- Written by docs/api.py from the docstrings. Change those, then run it. -->
 
-Import these names from `failure_policy`, and the last group from `failure_policy.testing`. Only
+Import these names from `failure_policy`, and the last group from `failure_policy.testing`. Those of
+[the four primitives](primitives.md) are also in their own modules. Only
 `ShippedStore` cannot be imported: `open_store` returns one. They keep working in every later
 release. Modules with a leading underscore are private. Enum members, like kinds, compare equal to
 their strings or numbers. A default shown as `...` is computed.

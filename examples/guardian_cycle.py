@@ -19,42 +19,23 @@ BOUNTIES = {
 }
 
 
-def read_bounty(claude: Path) -> fp.Failure | None:
-    return fp.run_process([claude, "-p", "Read the bounty"], tool="claude", timeout=900).failure
-
-
-def in_sandbox(code: str, timeout: float) -> fp.ProcessResult:
+def sandbox(code: str) -> fp.ProcessResult:
     """Only a stand-in: a real Guardian isolates the code."""
-    return fp.run_process([sys.executable, "-I", "-c", code], timeout=timeout, trusted=False)
+    return fp.run_process([sys.executable, "-I", "-c", code], timeout=3, trusted=False)
 
 
-def run_submission(bounty: fp.Subject, item: str) -> fp.Passed | fp.Failed | fp.Failure:
-    if in_sandbox("pass", timeout=60).failure:
-        return fp.Failure("runtime_check_failed")
-    if not bounty.consume(item, limit=2):
-        return fp.Failure("allowance_exhausted")
-    # The sandbox works, so what happens now, even a hang, is the Submission's own result.
-    code = f"{BOUNTIES[bounty.name][item][1]}\nassert answer == 42"
-    failure = in_sandbox(code, timeout=3).failure
-    if failure and failure.refused:  # unless it never started
-        return failure
-    return fp.Failed("its answer is not 42") if failure else fp.Passed()
+def announce(bounty: str, decision: fp.Decision) -> None:
+    print(f"  Verdict on {bounty}: {', '.join(decision.winners) or 'no valid item'}")
 
 
 def judge(claude: Path, bounty: fp.Subject) -> None:
-    if not bounty.step("read", partial(read_bounty, claude), provider="claude"):
+    read = partial(fp.run_process, [claude, "-p", "Read the bounty"], timeout=900)
+    if not bounty.step("read", read, provider="claude"):
         return
     for item in bounty.standings:
-        if item in bounty.gate().waiting_on:
-            bounty.step("run", partial(run_submission, bounty, item), item=item, host="sandbox")
-    decision = bounty.gate()
-    if decision.decided:
-        verdict = f"  Verdict on {bounty.name}: {', '.join(decision.winners) or 'no valid item'}"
-        bounty.step("verdict", partial(print, verdict), once=True)
-
-
-def tell_operator(report: fp.Report) -> None:
-    print(*(f"  | {line}" for line in report.operator().splitlines()), sep="\n")
+        test = f"{BOUNTIES[bounty.name][item][1]}\nassert answer == 42"
+        bounty.run_item(item, partial(sandbox, test), check=partial(sandbox, "pass"), limit=2)
+    bounty.verdict(partial(announce, bounty.name))
 
 
 def one_cycle(folder: Path, name: str) -> fp.CycleResult:
@@ -62,7 +43,7 @@ def one_cycle(folder: Path, name: str) -> fp.CycleResult:
     for bounty, submissions in BOUNTIES.items():
         filed = {item: when for item, (when, _) in submissions.items()}
         cycle.work(bounty, partial(judge, folder / "claude"), items=filed, rule="earliest_valid")
-    cycle.send_reports(tell_operator)
+    cycle.send_reports(lambda report: print(report.operator()))
     return cycle.finish()
 
 

@@ -17,6 +17,8 @@ class Chain:
         print(f"  transaction {len(self.sent_at)} sent")
 
     def status(self) -> str:
+        if not self.sent_at:
+            return "never sent"
         if self.block < self.sent_at[-1] + 2:
             return "waiting"
         return "dropped" if len(self.sent_at) == 1 else "mined"
@@ -25,25 +27,25 @@ class Chain:
 chain = Chain()
 
 
-def pay() -> fp.Pending:
+def pay(decision: fp.Decision) -> fp.Pending:
     chain.send()
     return fp.Pending()
 
 
 def was_paid() -> bool | None:
     """False only when the transaction can no longer be mined."""
-    return {"mined": True, "dropped": False, "waiting": None}[chain.status()]
+    return {"mined": True, "never sent": False, "dropped": False, "waiting": None}[chain.status()]
 
 
 def award(bounty: fp.Subject) -> None:
-    answer = bounty.step("pay", pay, once=True, confirm=was_paid)
-    print(f"  pay: {answer.action}")
+    bounty.run_item("sub-1", fp.Passed, check=lambda: None, limit=1)
+    print(f"  verdict: {bounty.verdict(pay, confirm=was_paid).action}")
 
 
 store = fp.open_store("memory://")
 for chain.block in range(6):
     print(f"cycle {chain.block}")
     cycle = fp.Cycle(store, f"cycle-{chain.block}")
-    cycle.work("bounty-7", award)
+    cycle.work("bounty-7", award, items=["sub-1"])
     cycle.send_reports(lambda report: print(report.operator()))
     print(f"  exit {cycle.finish().exit_status}")

@@ -1,14 +1,17 @@
 """What many tests share."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import threading
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import pytest
 from hypothesis import strategies as st
 
 import failure_policy as fp
@@ -16,6 +19,7 @@ from failure_policy.testing import failure
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+RELEASES = {1: "a0311da", 2: "5e2fbf7"}  # by the format that each wrote
 NOW = datetime(2026, 8, 13, 12, tzinfo=timezone.utc)
 KINDS = [
     fp.REVIEW.kind(name)
@@ -31,6 +35,7 @@ LIMIT = "You've hit your session limit · resets 9:30pm (UTC)"
 REVOKED = "Failed to authenticate. API Error: 401 OAuth access token has been revoked."
 AUTH, QUOTA = failure("not_authenticated"), failure("quota_exhausted")
 TIMEOUT, UNKNOWN = failure("timed_out"), failure("unknown_error")
+REFUSED = fp.Failure("not_authenticated", refused=True)
 MALFORMED, TOO_LARGE = failure("malformed_call"), failure("request_too_large")
 
 failures = st.sampled_from(KINDS).map(failure)
@@ -152,6 +157,20 @@ def load_fixture(store, name):
     return store
 
 
+def released(format, folder, into):
+    """A folder of the project, as an earlier release had it."""
+    source = subprocess.run(
+        ["git", "archive", RELEASES[format], folder], cwd=ROOT, capture_output=True
+    )
+    if source.returncode:
+        pytest.skip("this copy lacks the project's history")
+    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (into / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (into / member.name).write_bytes(archive.extractfile(member).read())
+    return into / folder
+
+
 def stored_bytes(store):
     return b"".join(key.encode() + store.load(key)[0] for key in store.keys(""))
 
@@ -204,6 +223,17 @@ class Guardian:
 
     def statuses(self, cycles, work, **options):
         return [self.run(work, **options).exit_status for _ in range(cycles)]
+
+
+def then_verdict(work):
+    """The same work, by a Guardian that also sends the Verdict that it owes."""
+    return lambda subject: (work(subject), subject.verdict(lambda _: None))
+
+
+def exited(code, *, trusted=False):
+    """The result of a plain command that printed nothing."""
+    failure = read("command", code, trusted=trusted)
+    return fp.ProcessResult(failure=failure, exit_code=code, trusted=trusted)
 
 
 def stepping(call, **options):

@@ -1,5 +1,6 @@
 """The manual's examples run and print what it shows, and its tables and links are current."""
 
+import json
 import os
 import re
 import runpy
@@ -10,7 +11,7 @@ import sys
 from collections import defaultdict
 
 import pytest
-from support import FIXTURES, ROOT, installed_environment
+from support import AUTH, ROOT, installed_environment
 
 import failure_policy as fp
 
@@ -99,9 +100,9 @@ def test_every_step_of_the_tutorial_shows_its_output():
 @needs_a_shell
 def test_a_report_that_apprise_could_not_send_stays_in_the_outbox(tmp_path, provider):
     provider.response, before = (500, {}, "{}"), provider.requests
-    run_examples(DOCS / "alerts.md", tmp_path, provider)
+    run_examples(DOCS / "runbook.md", tmp_path, provider)
     assert provider.requests > before
-    cycle = fp.Cycle(fp.open_store(f"sqlite:///{tmp_path}/state.db"), "the next")
+    cycle = fp.Cycle(fp.open_store(f"sqlite:///{tmp_path}/alerts.db"), "the next")
     assert [report.kind for report in cycle.outbox()] == ["not_authenticated"]
 
 
@@ -109,7 +110,7 @@ def test_a_report_that_apprise_could_not_send_stays_in_the_outbox(tmp_path, prov
 @pytest.mark.parametrize("url", ["sqlite:///guardian.prom", "sqlite:///no/folder.db", "mistyped"])
 def test_the_gauges_say_when_the_store_cannot_be_read(url, tmp_path, monkeypatch):
     [recipe] = re.findall(
-        r"(?s)import json\n.*?guardian\.prom\", registry\)", text(DOCS / "alerts.md")
+        r"(?s)import json\n.*?guardian\.prom\", registry\)", text(DOCS / "runbook.md")
     )
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", installed_environment()["PATH"])
@@ -127,13 +128,12 @@ def test_every_command_in_the_runbook_can_be_typed(cli):
     assert verbs >= {"status", "history", "resolve", "redo", "dismiss", "remove", "reset", "purge"}
 
 
-def test_every_stored_key_and_record_type_is_described():
-    records = re.findall(
-        r'"([\w-]+)[^"]*": \{"format": 2, "type": "(\w+)"', text(FIXTURES / "format-2.json")
-    )
-    assert records
-    for key, type_ in records:
-        assert re.search(rf"(?m)^\| `{key}[`/][^|]*\| `{type_}` ", text(DOCS / "storage.md")), key
+def test_every_stored_key_and_record_type_is_described(guardian):
+    guardian.run(lambda b: (b.consume("x", limit=1), b.step("s", lambda: AUTH)), items=["x"])
+    guardian.new_cycle().remove("settled")
+    for key in guardian.store.keys(""):
+        first, type_ = key.split("/")[0], json.loads(guardian.store.load(key)[0])["type"]
+        assert re.search(rf"(?m)^\| `{first}[`/][^|]*\| `{type_}` ", text(DOCS / "stores.md")), key
 
 
 def test_every_page_is_listed_in_the_readme():

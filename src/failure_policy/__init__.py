@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ._decisions.gate import Decision, Failed, Outcome, Passed, gate
     from ._decisions.reports import Report, Site
     from ._guardian.cycle import Cycle
-    from ._guardian.result import CycleResult
+    from ._guardian.rules.outlook import Outlook
+    from ._guardian.rules.result import CycleResult
     from ._guardian.subject import Subject
     from ._history.sink import ReplayLog
     from ._model.redaction import redact
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from .blockers import Blockers, Hold, check_capability
     from .breaker import Breaker, Outage, Permit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "FLEET",
@@ -72,6 +73,7 @@ __all__ = [
     "Misuse",
     "Outage",
     "Outcome",
+    "Outlook",
     "Passed",
     "Pending",
     "Permit",
@@ -124,7 +126,8 @@ _ON_FIRST_USE = {
     "_decisions.exits": "ExitStatus",
     "_decisions.gate": "Decision Failed Outcome Passed gate",
     "_decisions.reports": "Report Site",
-    "_guardian.result": "CycleResult",
+    "_guardian.rules.outlook": "Outlook",
+    "_guardian.rules.result": "CycleResult",
     "_guardian.cycle": "Cycle",
     "_guardian.subject": "Subject",
     "_history.sink": "ReplayLog",

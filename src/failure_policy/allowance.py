@@ -7,6 +7,11 @@ from typing import Protocol
 
 from attrs import field, frozen
 
+from ._model.errors import Misuse
+from ._model.values import plain
+
+__all__ = ["Allowance", "AllowanceLedger", "Grant"]
+
 
 @frozen(kw_only=True)
 class Grant:
@@ -45,8 +50,7 @@ class Allowance:
         """
         if not isinstance(attempt_id, str) or not attempt_id:
             raise ValueError("attempt_id must be a string that names one start")
-        if type(limit) is not int or limit < 0:
-            raise ValueError("limit must be a whole number, 0 or more")
+        attempt_id, limit = plain(attempt_id), checked_limit(limit)
         if attempt_id in self._charges:
             own = bool(call_id) and self._charges[attempt_id] == call_id
             return self, Grant(granted=own, repeat=not own, used=self.used, limit=limit)
@@ -54,6 +58,12 @@ class Allowance:
             return self, Grant(granted=False, used=self.used, limit=limit)
         charged = Allowance({**self._charges, attempt_id: call_id})
         return charged, Grant(granted=True, used=charged.used, limit=limit)
+
+
+def checked_limit(limit: int) -> int:
+    if type(limit) is not int or limit < 0:
+        raise Misuse("limit must be a whole number, 0 or more")
+    return limit
 
 
 class AllowanceLedger(Protocol):

@@ -30,7 +30,9 @@ from ._decisions.exits import stamp
 from ._model.kinds import Kind
 from ._model.policy import Policy, stored_kind
 from ._model.redaction import printable
-from ._model.values import Failure, plain, strings, utc
+from ._model.values import TURNED_AWAY, Failure, plain, strings, utc
+
+__all__ = ["Breaker", "Outage", "Permit"]
 
 
 @frozen
@@ -64,7 +66,8 @@ class Outage:
 def turned_away(policy: Policy, outage: Outage) -> Failure:
     """What stops a step whose provider is down. It blocks the provider, whatever its kind."""
     kind = stored_kind(policy, outage.kind)
-    return Failure(Kind(kind, **{**vars(kind), "scope": "provider"}), resets_at=outage.resets_at)
+    kind = Kind(kind, **{**vars(kind), "scope": "provider"})
+    return Failure(kind, rule=TURNED_AWAY, resets_at=outage.resets_at)
 
 
 def all_down(providers: Collection[str], outages: Container[str]) -> bool:

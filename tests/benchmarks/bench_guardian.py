@@ -33,6 +33,7 @@ def run_cycle(subjects, items):
     def judge(subject):
         for item in subject.gate().waiting_on:
             assert subject.step("run", fp.Passed, item=item, provider="claude")
+        assert subject.verdict(lambda _: None)
 
     cycle = fp.Cycle(fp.open_store("memory://"), "cycle")
     for subject in range(subjects):
@@ -45,6 +46,30 @@ def scaling():
     yield "a step among 1,000 items / among 100", items / 10, 12
     subjects = ratio(lambda: run_cycle(1000, 2), lambda: run_cycle(100, 2), repeats=3)
     yield "a subject among 1,000 / among 100", subjects / 10, 1.3
+
+
+def filing_again():
+    def cost(size):
+        store, items = fp.open_store("memory://"), [f"item-{n}" for n in range(size)]
+        cycle = fp.Cycle(store, "cycle")
+        subject = cycle.begin("b", items={item: n for n, item in enumerate(items)}, rule="best_of")
+        for item in items:
+            subject.step("run", fp.Passed, item=item)
+        judged, filed = store.load("subject/b")[0], {item: n + 1 for n, item in enumerate(items)}
+
+        def once():
+            store.swap("subject/b", store.load("subject/b")[1], judged)
+            return seconds(lambda: cycle.begin("b", items=filed))
+
+        return min(once() for _ in range(15))
+
+    yield "filing 2,000 items again / 200", cost(2000) / cost(200), 12
+
+
+def overlong_name():
+    cycle = fp.Cycle(fp.open_store("memory://"), "cycle")
+    long, short = (lambda size=size: cycle.work("x y" * size, id) for size in (3_000_000, 300_000))
+    yield "refusing a 9 MB name / 0.9 MB", ratio(long, short, repeats=5), 2
 
 
 def blocked(subject):
@@ -90,4 +115,4 @@ def contention():
     yield "healthy subjects that fail, 32 processes / all", failed / 320, 0
 
 
-BENCHMARKS = [consume, scaling, open_blockers, contention]
+BENCHMARKS = [consume, scaling, filing_again, overlong_name, open_blockers, contention]

@@ -6,12 +6,10 @@ import pytest
 from support import LIMIT, printing
 
 import failure_policy as fp
-
-VERBS = """classify run replay begin step record require consume judge gate outbox finish remove
-    status reset"""
+from failure_policy._cli.table import VERBS
 
 
-@pytest.mark.parametrize("verb", VERBS.split())
+@pytest.mark.parametrize("verb", VERBS)
 def test_every_command_has_help_with_an_example_that_parses(cli, verb, monkeypatch, tmp_path):
     status, out, _ = cli(verb, "--help")
     example = out.partition("example:\n")[2].split(" -- ")[0].split(" && ")[0]
@@ -19,6 +17,13 @@ def test_every_command_has_help_with_an_example_that_parses(cli, verb, monkeypat
     assert (status, arguments[0]) == (0, verb)
     monkeypatch.chdir(tmp_path)
     assert "usage:" not in cli(*arguments)[2]  # which is how a parser refuses its arguments
+
+
+def test_the_help_lists_the_five_verbs_first_and_fits_a_terminal(cli):
+    lines = cli("--help")[1].splitlines()
+    listed = [line.split()[0] for line in lines if line.startswith("  ")]
+    assert listed[:5] == ["begin", "step", "run-item", "verdict", "finish"]
+    assert max(map(len, lines)) <= 80
 
 
 def test_version(cli):

@@ -27,6 +27,7 @@ def in_a_cycle(tmp_path, monkeypatch, cli, no_settings_from_outside):
     monkeypatch.setenv("FAILURE_POLICY_STORE", "sqlite:///state.db")
     monkeypatch.setenv("FAILURE_POLICY_CYCLE", "1")
     assert cli("begin", "b", "--item", "x")[0] == 0
+    assert cli("consume", "b", "x", "--limit", 1)[0] == 0
 
 
 def shell(line, **options):
@@ -190,7 +191,9 @@ def test_untrusted_output_is_passed_on_whole_or_the_run_fails():
     assert (status, "resource_exhausted" in err) == (4, True)
 
 
-@pytest.mark.parametrize("verb", ["run", "step b s", "step b s --save-stdout=out"])
+@pytest.mark.parametrize(
+    "verb", ["run", "step b s --item x", "step b s --item x --save-stdout=out"]
+)
 def test_untrusted_output_is_never_held(cli, verb, tmp_path, monkeypatch):
     with open(tmp_path / "printed", "w") as printed, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", printed)
@@ -199,11 +202,11 @@ def test_untrusted_output_is_never_held(cli, verb, tmp_path, monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert (status, peak < 5_000_000) == (0, True)
-    if verb != "step b s":
+    if verb != "step b s --item x":
         assert (tmp_path / ("printed" if verb == "run" else "out")).stat().st_size == 30_000_000
 
 
-@pytest.mark.parametrize("trust", [[], ["--untrusted"]])
+@pytest.mark.parametrize("trust", [[], ["--untrusted", "--item=x"]])
 def test_both_streams_can_be_saved_in_one_file(cli, tmp_path, trust):
     (tmp_path / "log").write_text("old\n")
     saves = ("--save-stdout=log", "--save-stderr=log")
@@ -245,7 +248,7 @@ def test_a_bad_path_is_refused_before_anything_runs(cli, tmp_path, path):
 
 
 @has_dev_full
-@pytest.mark.parametrize("trust", [[], ["--untrusted"]])
+@pytest.mark.parametrize("trust", [[], ["--untrusted", "--item=x"]])
 def test_output_that_could_not_be_saved_fails_the_step(cli, trust):
     status, out, _ = cli("step", "b", "s", *trust, "--save-stdout=/dev/full", "--", "echo")
     assert (status, json.loads(out)["kind"]) == (4, "resource_exhausted")

@@ -31,6 +31,8 @@ def says(cli, url):
 
 
 def test_consume_exits_zero_only_when_it_grants(says, url):
+    assert says("consume b x --limit 2") == (4, "missing")
+    says("require b gpu -- true")
     assert says("consume b x --limit 2 --attempt-id a") == (0, "granted")
     assert says("consume b x --limit 2 --attempt-id a") == (4, "repeat")
     assert says("consume b x --limit 2") == (0, "granted")
@@ -106,24 +108,29 @@ def test_steps_that_the_agent_makes_itself(says, cli, tmp_path):
 def test_a_step_in_doubt(says):
     assert says("step b pay --unrepeatable") == (0, "run")
     assert says("step b pay --unrepeatable") == (4, "in_doubt")
-    assert says("record b pay --happened") == (0, "resolved")
+    assert says("resolve b pay --happened") == (0, "resolved")
     assert says("step b pay --unrepeatable") == (4, "done")
 
 
 def test_an_items_own_code_runs_once_and_its_exit_is_the_agents_to_judge(says, tmp_path):
     code = printing(f"{REVOKED} PLANTED", 1, stream="stderr", calls=tmp_path / "calls")
+    says("begin b --rule all_must_pass --needs")
+    assert says("step b run --item x --untrusted", *code) == (4, "stop")
+    says("consume b x --limit 1")
     assert says("step b run --item x --untrusted --provider claude", *code) == (0, "ran")
-    assert (says.last["exit_code"], (tmp_path / "calls").read_text()) == (1, "x")
+    assert says("step b run --item x --untrusted", *code) == (4, "stop")
+    assert (tmp_path / "calls").read_text() == "x"
     assert says("record b run --item x --failed 'it exits 1'") == (0, "done")
-    assert [says("gate b"), says("outbox"), says("finish")] == [
+    assert [says("gate b"), says("verdict b -- true"), says("outbox"), says("finish")] == [
         (0, "failed"),
+        (0, "done"),
         (0, "empty"),
         (0, "completed"),
     ]
 
 
 def test_require(says):
-    assert says("require b unasked", *printing("", 1)) == (0, "done")
+    assert says("require b unasked", *printing("", 1)) == (4, "done")
     assert says("require b gpu --installable", *printing("", 1)) == (4, "install")
     assert says("require b gpu -- no-such-program") == (4, "stop")
     assert says("require b gpu", *printing()) == (0, "done")
@@ -149,20 +156,15 @@ def test_filing_times_and_removal(says):
 
 
 def test_status_shows_what_is_blocked_since_when_why_what_to_change_and_allowances(says, cli, url):
+    says("require b gpu -- true")
     says("consume b x --limit 1")
     says("step b", "fetch\x1b[2J", *printing("no space left", 1, stream="stderr"))
     status, out, _ = cli("status")
-    header, row = out.splitlines()[2:4]
-    assert (status, header.split()) == (0, ["BLOCKED", "SINCE", "KIND", "CHANGE", "ERROR"])
-    for fact in (
-        "subject b/fetch\\x1b[2J",
-        "resource_exhausted",
-        "Free or add disk",
-        "no space left",
-    ):
-        assert fact in row
+    assert status == 0
+    for fact in ("b/fetch\\x1b[2J", "resource_exhausted", "Free or add disk", "no space left"):
+        assert fact in out
     assert out.splitlines()[-1].split() == ["b/x", "1"]
-    fp.open_store(url).swap("allowance/bad", None, b"{")
+    fp.open_store(url).swap("allowance/b/y", None, b"{")
     status, out, _ = cli("status", "--json")
     assert (status, json.loads(out)["allowances"]) == (4, [{"allowance": "b/x", "used": 1}])
 
@@ -188,10 +190,14 @@ def test_the_gate_passes_no_subject_whose_items_were_never_named(says):
     assert [says("begin c --item"), says("gate c")] == [(0, "begun"), (0, "no_valid_item")]
 
 
-def test_a_skipped_step_says_so_and_writes_no_file(says, tmp_path):
-    assert (says("step b s", *printing()), says.last["ran"]) == ((0, "done"), True)
-    says(f"step b s --save-stdout {tmp_path}/out", *printing())
-    assert (says.last["ran"], (tmp_path / "out").exists()) == (False, False)
+def test_a_step_is_done_only_while_its_saved_output_lasts(says, tmp_path):
+    step, ran = f"step b s --save-stdout {tmp_path}/out", []
+    for spoil in (False, False, True):
+        if spoil:
+            (tmp_path / "out").write_text("another subject's")
+        says(step, *printing("mine"))
+        ran.append(says.last["ran"])
+    assert (ran, (tmp_path / "out").read_text()) == ([True, False, True], "mine")
 
 
 def test_a_fresh_process_learns_where_it_was(says, cli):
@@ -210,13 +216,12 @@ def test_a_fresh_process_learns_where_it_was(says, cli):
 
 def test_the_command_in_an_answer_carries_the_settings_that_were_given(says, cli):
     says("begin c --cycle 2 --worker w")
-    says("step c 'it is; odd' --cycle 2 --worker w")
-    assert says.last["command"] in says.last["next"]
-    assert json.loads(type_in(cli, says.last["command"])[1])["decision"] == "done"
+    assert says.last["command"] == "failure-policy finish --cycle=2 --worker=w --send SEND"
 
 
-@pytest.mark.parametrize(("exit_code", "payments"), [(0, "x"), (10, "xx"), (1, "x")])
+@pytest.mark.parametrize(("exit_code", "payments"), [(0, ""), (10, "xx"), (1, "x")])
 def test_confirm_from_a_shell(says, tmp_path, exit_code, payments):
+    (tmp_path / "calls").touch()
     confirm = shlex.quote(shlex.join(printing("", exit_code)[1:]))
     for cycle in "12":
         says(f"begin c --cycle {cycle}")
@@ -285,6 +290,7 @@ def test_a_payment_that_may_still_be_running_is_not_declared_never_made(says):
 
 
 def test_an_operator_dismisses_redoes_removes_and_purges(says, cli, monkeypatch):
+    says("require b gpu -- true")
     says("consume b x --limit 2")
     says("step b fetch", *printing())
     says("step b read", *printing("no space left", 1, stream="stderr"))
@@ -306,14 +312,11 @@ def test_an_operator_dismisses_redoes_removes_and_purges(says, cli, monkeypatch)
         assert says.last["subjects"] == purged
 
 
-def test_the_command_after_a_correction_keeps_what_made_the_step_safe(says, monkeypatch):
-    monkeypatch.setenv("KEY", "PLANTED")
-    wrong = printing("error: unknown option '--PLANTED'", 2, stream="stderr")
-    assert says(
-        "step b pay --once --timeout 60 --secrets KEY --confirm 'false PLANTED'", *wrong
-    ) == (4, "correct")
-    options = "--secrets KEY --once --confirm THE_SAME --timeout 60.0"
-    assert says.last["command"] == f"failure-policy step b pay {options} -- COMMAND"
+def test_the_command_after_a_correction_keeps_the_steps_options(says):
+    wrong = printing("error: unknown option '--fast'", 2, stream="stderr")
+    assert says("step b read --provider p --timeout 60", *wrong) == (4, "correct")
+    options = "--provider=p --timeout=60.0"
+    assert says.last["command"] == f"failure-policy step b read {options} -- COMMAND"
 
 
 def test_a_subject_that_expired_unfinished_fails_the_health_check(says, cli):

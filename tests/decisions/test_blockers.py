@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import AUTH, KINDS, NOW, QUOTA, TIMEOUT, TOO_LARGE, later
+from support import AUTH, FIXTURES, KINDS, NOW, QUOTA, TIMEOUT, TOO_LARGE, later, read
 
 import failure_policy as fp
 
@@ -59,7 +59,7 @@ def test_a_blocker_clears_on_its_own_steps_success_or_any_at_its_provider_or_hos
     assert left(fp.Site("other", "x", provider="claude")) == ["host", "item"]
     assert left(fp.Site("other", "x", host="box")) == ["provider", "item"]
     assert left(SITE) == []
-    assert [r.scope for r in blockers.remove("bounty-7").open.values()] == ["provider", "host"]
+    assert not blockers.remove("bounty-7").open
 
 
 def test_a_blocker_that_returns_is_reported_anew_and_clearing_loses_no_report():
@@ -169,12 +169,15 @@ def down_breaker():
         report("x"),
         fp.Hold().stopped(SITE, AUTH, "1"),
         fp.Allowance().consume("a", limit=1)[0],
+        fp.Failure("quota_exhausted", status=402, resets_at=NOW),
+        fp.Passed({"score": [1]}),
+        fp.Failed("wrong"),
     ],
     ids=lambda value: type(value).__name__,
 )
 def test_every_state_value_goes_to_and_from_versioned_plain_data(value):
     data = fp.to_data(value)
-    assert data["format"] == 2
+    assert data["format"] == 3
     assert json.loads(json.dumps(data)) == data
     assert fp.from_data(type(value), json.loads(json.dumps(data)), policy=fp.GUARDIAN) == value
 
@@ -187,6 +190,68 @@ def test_a_breakers_state_is_stored_and_never_its_policy():
         fp.from_data(fp.Breaker, data)
 
 
-def test_a_failure_is_not_stored_since_its_detail_is_not_redacted():
-    with pytest.raises(TypeError, match="not a state value"):
-        fp.to_data(AUTH)
+def saved(value):
+    return fp.from_data(type(value), json.loads(json.dumps(fp.to_data(value))))
+
+
+def test_a_stored_failure_is_redacted_and_decides_as_it_did():
+    gas = fp.Kind("gas_too_high", names_cause=False)
+    failure = saved(fp.Failure(gas, detail="API_KEY=PLANTED0123456789", refused=True))
+    assert failure.detail == "API_KEY=[redacted]"
+    assert fp.next_action(fp.GUARDIAN, [failure]) == "retry"
+    assert fp.next_action(fp.GUARDIAN, [failure], repeatable=False) == "stop"
+
+
+def test_a_standing_whose_value_json_cannot_hold_is_refused():
+    with pytest.raises(ValueError, match="JSON"):
+        fp.to_data(fp.Passed(object()))
+
+
+def test_a_report_names_every_subject_behind_it_and_says_when_it_has_cleared():
+    other = fp.Site("bounty-8", "read", provider="claude")
+    blockers = blocked((SITE, AUTH), (other, AUTH))
+    assert blockers.outbox[0].subjects == ("bounty-7", "bounty-8")
+    assert blockers.remove("bounty-7").open
+    assert blockers.clear(other, later(60)).outbox[0].cleared == later(60)
+
+
+def test_what_has_cleared_is_forgotten():
+    blockers = fp.Blockers()
+    for number in range(50):
+        site, cycle = fp.Site(str(number), "read"), str(number)
+        blockers = blockers.block(site, TIMEOUT, NOW, cycle=cycle).clear(site, cycle=cycle)
+        blockers = blockers.acknowledge(blockers.outbox[0].id)
+    assert len(json.dumps(fp.to_data(blockers))) < 1000
+
+
+def test_blockers_in_format_3_load_whole():
+    data = json.loads((FIXTURES / "format-3-blockers.json").read_text())
+    blockers = fp.from_data(fp.Blockers, data)
+    assert (len(blockers.open), [bool(r.cleared) for r in blockers.outbox]) == (2, [False, True])
+
+
+def test_a_hold_on_one_item_holds_only_the_items_that_met_its_cause():
+    hold = fp.Hold()
+    for cycle in "12":
+        for item in ("hog", "also"):
+            hold = hold.stopped(fp.Site("b", "run", item=item, host="box"), DISK, cycle)
+    held = [item for item in ("hog", "also", "other", "") if hold.holds("3", item=item)]
+    assert held == ["hog", "also"]
+    assert not hold.passed(hold.site).holds("3")
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_blockers_that_an_earlier_release_saved_load_whole_and_report_nothing_again(format):
+    data = json.loads((FIXTURES / f"format-{format}-blockers.json").read_text())
+    blockers = saved(fp.from_data(fp.Blockers, data))
+    assert list(blockers.open) == list(data["value"]["open"])
+    assert [r.id for r in blockers.outbox] == [r["id"] for r in data["value"]["outbox"]]
+
+    def missing(program):
+        return read("command", 127, stderr=f"sh: {program}: command not found")
+
+    key, box = fp.Site("c", "read", provider="claude"), fp.Site("a", "run", host="box")
+    again = blockers.block(key, AUTH, NOW).block(box, missing("docker"), NOW)
+    assert again.outbox == blockers.outbox
+    assert again.block(box, missing("age"), NOW).outbox[-1].id.endswith("/age#4")
+    assert not again.clear(key).clear(box).open

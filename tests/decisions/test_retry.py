@@ -41,10 +41,11 @@ def test_a_guardian_corrects_a_malformed_call_three_times_and_a_review_bot_never
 
 @pytest.mark.parametrize(
     ("kind", "action"),
-    [("timed_out", "in_doubt"), ("resource_exhausted", "in_doubt"), ("rate_limited", "stop")],
+    [("timed_out", "in_doubt"), ("resource_exhausted", "in_doubt"), ("rate_limited", "in_doubt")],
 )
 def test_a_step_that_is_not_safe_to_repeat_gets_no_extra_attempt(kind, action):
     assert fp.next_action(fp.REVIEW, [fp.Failure(kind)], repeatable=False) == action
+    assert fp.next_action(fp.REVIEW, [fp.Failure(kind, refused=True)], repeatable=False) == "stop"
 
 
 @given(st.sampled_from(PRESETS), st.lists(failures, min_size=6, max_size=6))

@@ -19,6 +19,7 @@ from support import (
     read,
     stepping,
     stored_bytes,
+    then_verdict,
 )
 
 import failure_policy as fp
@@ -100,12 +101,7 @@ def test_nothing_resets_an_allowance_and_exhaustion_leaves_the_item_unjudged(gua
     assert (code.calls, set(outcomes)) == (3, {"undecided"})
     assert [report.kind for report in guardian.reports] == ["timed_out", "allowance_exhausted"]
     code.results = [fp.Passed()]
-    assert guardian.run(partial(work, limit=4), items=["x"], version="2").exit_status == 0
-
-
-def test_a_broken_sandbox_charges_nothing(guardian):
-    guardian.run(stepping(Script(fp.Failure("runtime_check_failed")), item="x"), items=["x"])
-    assert fp.StoredLedger(guardian.store).used("b/x") == 0
+    assert guardian.run(then_verdict(partial(work, limit=4))).exit_status == 0
 
 
 def test_a_cycle_uses_the_callers_own_ledger(guardian):
@@ -123,7 +119,7 @@ def test_a_submission_that_prints_a_providers_error_stages_no_outage(guardian):
     def run():
         return fp.Failed("it exits 1") if submission().returncode else fp.Passed()
 
-    result = guardian.run(stepping(run, item="x", provider="claude"), items=["x"])
+    result = guardian.run(then_verdict(stepping(run, item="x", provider="claude")), items=["x"])
     assert (result.exit_status, guardian.reports) == (0, [])
     careless = stepping(partial(submission, check=True), provider="claude")
     assert guardian.run(careless).causes == ("unknown_error",)
@@ -207,8 +203,7 @@ def test_a_lease_keeps_two_workers_apart_lapses_and_fences_its_loser(guardian):
     one, two = guardian.new_cycle(lease=timedelta(minutes=5)), guardian.same_cycle("two")
     slow, work = one.begin("b", items=["x"]), Script(None)
     assert (two.work("b", work), work.calls, two.finish().exit_status) == (75, 0, 75)
-    with pytest.raises(fp.LeaseError):
-        two.remove("b")
+    assert two.remove("b") is False
 
     def overtaken():  # so no lock is held while a step runs
         guardian.clock.advance(minutes=6)
@@ -237,7 +232,7 @@ def test_a_record_belongs_to_one_version_and_has_room_for_the_callers_data(guard
     edited = guardian.new_cycle().begin("b", version="2", items=["x"])
     assert (edited.data, edited.standings, edited.start("s", item="x").action) == (
         {},
-        {"x": None},
+        {"x": None, "y": None},
         "run",
     )
 
@@ -259,11 +254,11 @@ def test_a_damaged_record_blocks_only_its_subject(guardian, key, data):
 
     def work(bounty):
         bounty.step("s", lambda: bounty.consume("x", limit=9) and fp.Passed(), item="x")
-        judged.append(bounty.name)
+        bounty.verdict(lambda _: judged.append(bounty.name))
 
     assert guardian.statuses(2, work, subjects="ab", items=["x"]) == [4, 4]
     [report] = guardian.reports
-    assert (judged, key in report.error, guardian.store.load(key)[0]) == (["b", "b"], True, data)
+    assert (judged, key in report.error, guardian.store.load(key)[0]) == (["b"], True, data)
 
 
 def test_a_store_that_refuses_writes_runs_nothing_and_exits_non_zero(store):

@@ -1,5 +1,7 @@
 """A lease is given up on every path, and a failing store or clock loses nothing."""
 
+import asyncio
+import threading
 from contextlib import suppress
 from datetime import timedelta
 
@@ -26,6 +28,80 @@ def test_an_interrupted_worker_lets_go_and_its_cycle_is_not_completed(store, int
         cycle.work("b", stepping(Script(interruption())))
     assert fp.Cycle(store, "2").work("b", stepping(Script(None))) == 0
     assert cycle.finish().exit_status == 75
+
+
+def test_a_lease_is_renewed_while_a_call_runs(store, clock):
+    renewed = threading.Event()
+
+    class Watched(FaultyStore):
+        def swap(self, key, token, data):
+            swapped = super().swap(key, token, data)
+            if b'"renewed": "%s"' % later(3600).isoformat().encode() in data:
+                renewed.set()
+            return swapped
+
+    def slow():
+        clock.advance(hours=1)
+        assert renewed.wait(60)
+        with pytest.raises(fp.LeaseError):
+            fp.Cycle(store, "2", clock=clock).begin("b")
+
+    assert fp.Cycle(Watched(store), "1", clock=clock, lease=0.03).work("b", stepping(slow)) == 0
+
+
+def test_work_that_is_cancelled_twice_lets_go_and_is_not_complete(store):
+    loading, go_on = threading.Event(), threading.Event()
+
+    class Slow(FaultyStore):
+        def load(self, key):
+            if key == "subject/b":
+                loading.set()
+                go_on.wait(60)
+            return super().load(key)
+
+    async def cancel_twice(cycle):
+        task = asyncio.ensure_future(cycle.work_async("b", Script(None)))
+        await asyncio.to_thread(loading.wait)
+        for _ in range(2):
+            task.cancel()
+            await asyncio.sleep(0)  # which lets the task hear of it
+        go_on.set()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(cancel_twice(cycle := fp.Cycle(Slow(store), "1")))
+    assert b'"lease": null' in store.load("subject/b")[0]
+    assert cycle.finish().causes == ("interrupted",)
+
+
+def test_a_name_that_never_changes_is_a_new_cycle_an_hour_after_it_finished(store, clock):
+    call, statuses = Script(AUTH, None), []
+    for _ in range(4):
+        cycle = fp.Cycle(store, "cron", clock=clock)
+        cycle.work("b", stepping(call, provider="p"))
+        cycle.send_reports(Script(None))
+        statuses.append(cycle.finish().exit_status)
+        clock.advance(minutes=30)
+    assert statuses == [3, 3, 0, 0]
+
+
+def test_a_cycle_that_never_finishes_is_new_after_a_day(store, clock):
+    call = Script(AUTH, None)
+    for hours, status in ((0, 4), (23, 4), (1, 0)):
+        clock.advance(hours=hours)
+        assert fp.Cycle(store, "cron", clock=clock).work("b", stepping(call)) == status
+
+
+def test_a_clock_with_no_zone_and_an_async_store_are_refused(store):
+    with pytest.raises(ValueError, match="time zone"):
+        fp.Cycle(store, "1", clock=lambda: NOW.replace(tzinfo=None))
+
+    class Async(TwoMethods):
+        async def swap(self, key, token, data):
+            return True
+
+    with pytest.raises(fp.StoreError, match="not async"):
+        fp.StoredLedger(Async()).consume("b/x", attempt_id="a", limit=1)
 
 
 def test_a_worker_that_takes_over_a_subject_completes_the_cycle(store, clock):

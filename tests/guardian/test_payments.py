@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 import pytest
-from support import AUTH, TIMEOUT, Crash, Script, http, read, stepping
+from support import AUTH, REFUSED, TIMEOUT, Crash, Script, http, read, stepping
 
 import failure_policy as fp
 
@@ -28,7 +28,7 @@ def printed(text, exit_code=1):
         (http(422), 1),
         (AUTH, 1),
         (printed("error: unknown option '--fast'", 2), 1),
-        (fp.Failure("not_authenticated", refused=True), 2),
+        (REFUSED, 2),
     ],
 )
 def test_a_payment_is_made_again_only_after_proof(guardian, ending, payments):
@@ -45,7 +45,7 @@ def test_a_payment_is_made_again_only_after_proof(guardian, ending, payments):
 @pytest.mark.parametrize(("landed", "payments"), [(True, 1), (False, 2)])
 def test_confirm_settles_a_doubt_unaided(guardian, ending, landed, payments):
     pay = Script(ending, None)
-    work = stepping(pay, confirm=lambda: landed)
+    work = stepping(pay, confirm=lambda: landed and pay.calls > 0)
     with suppress(Crash):
         guardian.run(work)
     guardian.same_cycle().work("b", work)
@@ -56,22 +56,28 @@ def test_confirm_settles_a_doubt_unaided(guardian, ending, landed, payments):
 
 def test_a_payment_that_lands_after_confirm_first_missed_it_is_not_made_again(guardian):
     pay = Script(TIMEOUT)
-    assert guardian.statuses(2, stepping(pay, confirm=Script(False, True))) == [4, 0]
+    assert guardian.statuses(2, stepping(pay, confirm=Script(False, False, True))) == [4, 0]
     assert pay.calls == 1
 
 
 @pytest.mark.parametrize("cannot_tell", [None, OSError(), 0, ""])
 def test_a_confirm_that_cannot_tell_leaves_the_doubt(guardian, cannot_tell):
     pay = Script(TIMEOUT)
-    assert guardian.statuses(3, stepping(pay, confirm=Script(False, cannot_tell))) == [4] * 3
+    assert guardian.statuses(3, stepping(pay, confirm=Script(False, False, cannot_tell))) == [4] * 3
     assert pay.calls == 1
     assert "human_review_hold" in [report.kind for report in guardian.reports]
 
 
-def test_confirm_is_not_asked_before_the_first_attempt_but_is_after_a_refusal(guardian):
-    pay, confirm = Script(fp.Failure("not_authenticated", refused=True)), Script(True)
+def test_confirm_is_asked_before_every_start(guardian):
+    pay, confirm = Script(REFUSED), Script(False, True)
     assert guardian.statuses(3, stepping(pay, confirm=confirm)) == [4, 0, 0]
-    assert (pay.calls, confirm.calls) == (1, 1)
+    assert (pay.calls, confirm.calls) == (1, 2)
+
+
+def test_a_payment_that_the_store_never_knew_is_not_made_and_the_operator_is_told(guardian):
+    pay = Script(None)
+    assert guardian.statuses(2, stepping(pay, confirm=lambda: True)) == [0, 0]
+    assert (pay.calls, [report.kind for report in guardian.reports]) == (0, ["already_happened"])
 
 
 @pytest.mark.parametrize(("options", "cycles"), [({"repeatable": False}, 49), ({}, 145)])
@@ -97,16 +103,17 @@ def test_a_new_version_arms_a_payment_again_unless_it_is_once(guardian):
 
 
 def test_async_work_and_steps_follow_the_same_rules(guardian):
-    calls = Script(TIMEOUT, fp.Passed())
+    calls, sent = Script(TIMEOUT, fp.Passed()), []
 
     async def run():
         return calls()
 
     async def pay():
+        sent.append("transaction")
         raise TimeoutError
 
     async def landed():
-        return True
+        return bool(sent)
 
     async def work(bounty):
         await asyncio.gather(*(bounty.step_async("run", run, item=item) for item in "xy"))
@@ -140,7 +147,7 @@ def test_a_cancelled_payment_is_in_doubt_and_its_subject_is_free(guardian):
 def test_confirm_is_asked_about_an_attempt_under_an_earlier_version(guardian):
     pay = Script(fp.Failure("rate_limited"))
     for version in "123":
-        guardian.run(stepping(pay, once=True, confirm=lambda: True), version=version)
+        guardian.run(stepping(pay, once=True, confirm=lambda: pay.calls > 0), version=version)
     assert pay.calls == 1
 
 
@@ -155,7 +162,7 @@ def test_a_payment_that_keeps_going_the_same_way_is_one_report(guardian, ending,
         return ending
 
     def confirm():
-        return None if paid_in[-1] == guardian.cycles else False
+        return None if guardian.cycles in paid_in else False
 
     guardian.statuses(60, stepping(pay, confirm=confirm))
     assert (len(paid_in), [report.kind for report in guardian.reports]) == (60, [kind])

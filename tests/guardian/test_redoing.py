@@ -3,7 +3,7 @@
 from datetime import timedelta, timezone
 
 import pytest
-from support import AUTH, NOW, TIMEOUT, Script, stepping
+from support import AUTH, NOW, REFUSED, TIMEOUT, Script, exited, stepping, then_verdict
 
 import failure_policy as fp
 
@@ -26,7 +26,7 @@ def test_a_missing_capability_lets_nothing_be_charged_failed_or_decided(guardian
     assert guardian.run(careless, version="2").causes == ("missing_capability",)
     [report] = guardian.reports
     assert ("no daemon" in report.error, fp.StoredLedger(guardian.store).used("b/x")) == (True, 0)
-    assert guardian.run(lambda bounty: check(bounty, present=True)).exit_status == 0
+    assert guardian.run(then_verdict(lambda bounty: check(bounty, present=True))).exit_status == 0
 
 
 def test_a_capability_that_is_no_longer_needed_or_never_was_blocks_nothing(guardian):
@@ -71,7 +71,7 @@ def test_an_item_that_is_filed_again_is_judged_again_on_the_same_allowance(guard
 def test_a_withdrawn_items_blocker_clears(guardian):
     work = stepping(Script(TIMEOUT), item="x")
     guardian.run(work, items=["x"])
-    guardian.run(lambda bounty: None, items=[])
+    guardian.run(lambda bounty: bounty.withdraw("x"))
     guardian.run(work, items=["x"])
     assert len(guardian.reports) == 2
 
@@ -99,7 +99,7 @@ def test_one_name_on_two_providers_is_two_steps(guardian):
 
 def test_a_withdrawn_items_follow_up_is_no_longer_pending(guardian):
     guardian.run(stepping(Script(fp.Pending()), item="x"), items=["x"])
-    assert guardian.run(lambda bounty: None, items=[]).exit_status == 0
+    assert guardian.run(lambda bounty: bounty.withdraw("x")).exit_status == 0
 
 
 def test_nothing_is_charged_for_a_step_that_will_be_skipped(guardian):
@@ -141,7 +141,7 @@ def test_a_failed_check_that_no_item_needs_any_more_does_not_shut_the_gate_for_g
 def test_an_item_that_exhausts_the_host_holds_up_no_sibling_and_no_verdict(guardian):
     full = fp.Failure("resource_exhausted")
     runs = {"hog": Script(full), "good": Script(full, full, fp.Passed())}
-    verdict = Script(AUTH, AUTH, None)
+    verdict = Script(REFUSED, REFUSED, None)
 
     def work(bounty):
         for item, run in runs.items():
@@ -165,16 +165,68 @@ def test_a_failing_probe_for_one_items_own_hold_stops_no_other_item(guardian):
     assert (denied.calls, guardian.new_cycle().begin("b").standings["late"]) == (4, fp.Passed())
 
 
-@pytest.mark.parametrize("cycles", range(2, 10))
-def test_items_resume_after_a_full_disk_with_one_call_a_cycle_and_one_report(guardian, cycles):
+@pytest.mark.parametrize("cycles", range(2, 14))
+def test_the_first_cycle_after_a_full_disk_reaches_the_verdict(guardian, cycles):
     run = Script(fp.Failure("resource_exhausted"))
 
+    @then_verdict
     def work(bounty):
         for item in bounty.standings:
             bounty.step("run", run, item=item, host="box")
 
     guardian.statuses(cycles, work, items=["x", "y", "z"])
-    assert run.calls == 3 + 3 + (cycles - 2)
+    other_items_turns = (cycles - 1) // 4
+    assert run.calls == 3 + 3 + (cycles - 2) + other_items_turns
     run.results = [fp.Passed()]
-    assert guardian.statuses(2, work) == ([4, 0] if cycles % 4 == 0 else [0, 0])
+    assert guardian.run(work).exit_status == 0
     assert len(guardian.reports) == 1
+
+
+def test_a_step_is_done_only_while_its_path_exists(guardian, tmp_path):
+    package, fetched = tmp_path / "package", []
+    fetch = stepping(lambda: fetched.append(package.touch()), makes=package)
+    guardian.statuses(2, fetch)
+    assert len(fetched) == 1
+    package.unlink()
+    guardian.run(stepping(package.touch))  # which leaves the option out
+    assert package.exists()
+
+
+def test_a_step_that_did_not_make_its_path_is_blocked(guardian, tmp_path):
+    result = guardian.run(stepping(Script(None), makes=tmp_path / "typo"))
+    assert result.causes == ("invalid_configuration",)
+    assert "typo" in guardian.reports[0].error
+
+
+def test_a_wiped_path_never_repeats_an_effect(guardian, tmp_path):
+    pay = Script(None)
+    assert guardian.statuses(2, stepping(pay, once=True, makes=tmp_path / "receipt")) == [0, 0]
+    assert pay.calls == 1
+
+
+def test_a_new_version_that_completes_clears_the_old_ones_blocker(guardian):
+    guardian.run(stepping(Script(TIMEOUT)), version="1")
+    guardian.run(lambda bounty: bounty.step("other", Script(None)), version="2")
+    guardian.run(stepping(Script(TIMEOUT)), version="3")
+    assert [report.id[-2:] for report in guardian.reports] == ["#1", "#2"]
+
+
+def test_a_listing_that_comes_back_short_or_grows_keeps_the_filing_order(guardian):
+    guardian.new_cycle().begin("b", items={"b": (7, 2), "d": (9, 0)}, rule="earliest_valid")
+    bounty = guardian.new_cycle().begin("b", items={"c": (8, 1), "a": (7, 1)})
+    assert bounty.gate().waiting_on == ("a", "b", "c", "d")
+
+
+@pytest.mark.parametrize(
+    ("code", "action"), [(0, "done"), (75, "pending"), (1, "stop")], ids=lambda value: value
+)
+def test_any_step_reads_a_process(guardian, code, action):
+    process, cycle = Script(exited(code, trusted=True)), guardian.new_cycle()
+    assert cycle.step("list", process).action == action
+    assert cycle.begin("b").step("s", process).action == action
+
+
+def test_a_step_never_starts_untrusted_code_a_second_time(guardian):
+    code = Script(exited(1))
+    guardian.run(stepping(code))
+    assert code.calls == 1

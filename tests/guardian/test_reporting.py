@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
-from support import AUTH, NOW, QUOTA, Crash, Script, read, stepping
+from support import AUTH, NOW, QUOTA, Crash, Script, exited, read, stepping, then_verdict
 
 import failure_policy as fp
 
@@ -90,7 +90,8 @@ def test_an_item_that_is_never_judged_is_a_cause_and_one_report(guardian):
     results = [guardian.run(lambda bounty: None, items=["x", "y"]) for _ in range(3)]
     [report] = guardian.reports
     assert (results[-1].causes, report.error.endswith("x, y")) == (("no_verdict",), True)
-    assert guardian.run(lambda bounty: bounty.judge("x", fp.Failed("wrong"))).exit_status == 0
+    judge = then_verdict(lambda bounty: [bounty.judge(item, fp.Passed()) for item in "xy"])
+    assert guardian.run(judge).exit_status == 0
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,66 @@ def test_a_complete_removed_or_extended_subject_is_not_announced(guardian):
     assert guardian.reports == []
     with pytest.raises(ValueError, match="time zone"):
         guardian.new_cycle().begin("b", expires=soon.replace(tzinfo=None))
+
+
+def test_a_deadline_that_keeps_moving_a_little_is_announced_once(guardian):
+    for second in range(20):
+        guardian.run(stepping(Script(FULL)), expires=NOW + timedelta(hours=8, seconds=second))
+    assert kinds(guardian) == ["resource_exhausted", "expires_soon", "expired"]
+
+
+def test_a_deadline_that_was_extended_is_announced_again(guardian):
+    guardian.run(stepping(Script(FULL)), expires=NOW + timedelta(hours=2))
+    guardian.statuses(14, stepping(Script(FULL)), expires=NOW + timedelta(hours=12))
+    assert kinds(guardian).count("expires_soon") == 2
+
+
+@pytest.mark.parametrize("year", [1, 9999])
+def test_a_deadline_at_either_end_of_time_stops_nothing(guardian, year):
+    assert guardian.statuses(3, stepping(Script(AUTH)), expires=NOW.replace(year=year)) == [4] * 3
+    assert kinds(guardian) == ["not_authenticated", *["expired"] * (year == 1)]
+
+
+def test_what_a_subject_owes_outlives_its_listing(guardian):
+    guardian.run(stepping(Script(fp.Pending())), ["owes-a-key"])
+    guardian.run(stepping(Script(None)), ["complete"])
+    with suppress(Crash):
+        guardian.run(Script(Crash()), ["killed"])
+    guardian.statuses(160, None, subjects=())
+    assert sorted(guardian.new_cycle().unfinished()) == ["killed", "owes-a-key"]
+    assert kinds(guardian) == ["pending_too_long"]
+    guardian.run(stepping(Script(None)), ["killed", "owes-a-key"])
+    assert guardian.new_cycle().unfinished() == ()
+    guardian.statuses(50, None, subjects=())
+    assert b"owes" not in guardian.store.load("unfinished")[0]
+
+
+@pytest.mark.parametrize("answer", [False, FULL, exited(1), OSError()], ids=repr)
+def test_a_report_that_the_channel_did_not_take_stays_until_it_does(guardian, answer):
+    cycle = guardian.new_cycle()
+    cycle.work("b", stepping(Script(fp.Pending())), expires=NOW)
+    cycle.send_reports(Script(answer))
+    assert "not sent" in cycle.finish().last_line
+    cycle.send_reports(guardian.reports.append)
+    assert cycle.finish().last_line.startswith("pending: a subject")
+    assert kinds(guardian) == ["expired"]
+
+
+def test_a_subject_that_cannot_be_begun_keeps_a_name_that_looks_like_a_key(guardian):
+    name = "0x" + "5e" * 32
+    guardian.run(None, [name], items={"x": 1, "y": 1}, rule="earliest_valid")
+    assert guardian.reports[0].site.subject == name
+    guardian.run(then_verdict(lambda bounty: None), [name], items={})
+    guardian.run(None, [name], items={"x": 1, "y": 1}, rule="earliest_valid")
+    assert guardian.reports[-1].id.endswith("#2")
+
+
+def test_a_secret_of_the_environment_is_neither_reported_nor_remembered(guardian, monkeypatch):
+    monkeypatch.setenv("WALLET_PASSWORD", "correct-horse-battery")
+    guardian.run(stepping(Script(fp.Failure("timed_out", detail="no correct-horse-battery"))))
+    assert guardian.reports[0].error == "no [redacted]"
+    with pytest.raises(ValueError, match="secrets"):
+        guardian.new_cycle().begin("b").remember(login={"with": "correct-horse-battery"})
 
 
 def test_a_late_report_says_that_it_has_cleared(guardian):

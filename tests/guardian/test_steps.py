@@ -7,12 +7,14 @@ import pytest
 from support import (
     AUTH,
     MALFORMED,
+    REFUSED,
     TIMEOUT,
     TOO_LARGE,
     Crash,
     Script,
     stepping,
     stored_bytes,
+    then_verdict,
 )
 
 import failure_policy as fp
@@ -81,7 +83,7 @@ def test_an_unrepeatable_step_is_in_doubt_until_the_caller_says(guardian, ending
 
 
 def test_an_unrepeatable_step_that_was_refused_runs_in_the_next_cycle(guardian):
-    assert guardian.statuses(2, stepping(Script(AUTH, None), repeatable=False)) == [4, 0]
+    assert guardian.statuses(2, stepping(Script(REFUSED, None), repeatable=False)) == [4, 0]
 
 
 def test_a_cause_that_can_strike_midway_leaves_an_unrepeatable_step_in_doubt(guardian):
@@ -121,7 +123,7 @@ def test_one_items_own_hold_stops_no_other_item(guardian):
         if bounty.gate():
             bounty.step("verdict", verdict, repeatable=False)
 
-    guardian.statuses(3, work, items=["x", "y"])
+    guardian.statuses(3, work, items=["x", "y"], rule="all_must_pass")
     assert (stuck.calls, slow.calls, verdict.calls) == (3, 5, 1)
 
 
@@ -146,7 +148,7 @@ def test_judging_an_item_settles_its_step_that_never_reported(guardian):
         bounty.start("run", item="x")
         bounty.judge("x", fp.Passed())
 
-    assert (guardian.run(work, items=["x"]).exit_status, guardian.reports) == (0, [])
+    assert (guardian.run(then_verdict(work), items=["x"]).exit_status, guardian.reports) == (0, [])
 
 
 def test_what_begin_leaves_out_stays_as_it_was(guardian):
@@ -156,8 +158,7 @@ def test_what_begin_leaves_out_stays_as_it_was(guardian):
     assert (bounty.gate().waiting_on, bounty.start("s").action) == (("y", "x"), "done")
     assert not bounty.require("gpu", present=False)
     assert not guardian.new_cycle().begin("b", version="2").gate()
-    with pytest.raises(ValueError, match="name the items"):
-        guardian.new_cycle().begin("new", rule="best_of")
+    assert not guardian.new_cycle().begin("new", rule="best_of").gate()
 
 
 def test_a_coroutine_function_is_never_taken_for_work_done_or_a_report_sent(guardian):

@@ -47,20 +47,6 @@ def test_rounds_share_what_they_know_and_recover_by_a_probe(store, clock):
     assert round_().ending == "published"
 
 
-def test_cycles_share_it_too(store, clock):
-    call = Script(AUTH, AUTH, None)
-
-    def cycle(name):
-        cycle = fp.Cycle(store, name, policy=fp.FLEET, clock=clock)
-        cycle.work("b", lambda bounty: bounty.step("s", call, provider="p"))
-        cycle.send_reports(Script(None))
-        return cycle.finish().exit_status
-
-    assert [cycle("1"), cycle("2"), call.calls] == [3, 3, 2]
-    clock.advance(seconds=60)
-    assert cycle("3") == 0
-
-
 def test_a_policy_that_never_probes_cannot_be_stored(store):
     with pytest.raises(ValueError, match="probes"):
         fp.StoredBreaker(store, fp.REVIEW)

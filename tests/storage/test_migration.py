@@ -1,15 +1,14 @@
-"""A store in format 1 opens whole, however its migration is interrupted."""
+"""A store in an earlier format opens whole, however its migration is interrupted."""
 
-import io
 import json
 import subprocess
 import sys
-import tarfile
+from contextlib import suppress
 
 import pytest
 from support import (
     AUTH,
-    ROOT,
+    RELEASES,
     Clock,
     Crash,
     FaultyStore,
@@ -18,12 +17,12 @@ from support import (
     later,
     load_fixture,
     read,
+    released,
     stored_bytes,
 )
 
 import failure_policy as fp
 
-FORMAT_1_COMMIT = "a0311da"
 UNSENT = [
     "subject/healed/read/permission_denied#",
     "item/spent/x/%28consume%29/allowance_exhausted#",
@@ -79,12 +78,12 @@ def test_on_a_store_of_two_methods():
     check_whole(busy(TwoMethods()))
 
 
-def test_a_format_2_store():
-    check_whole(load_fixture(TwoMethods(), "format-2.json"), numbers=(1, 1))
+def test_format_2_on_every_shipped_store(url):
+    check_whole(load_fixture(fp.open_store(url), "format-2.json"), numbers=(1, 1))
 
 
-def migration_writes():
-    counted = FaultyStore(busy(TwoMethods()))
+def migration_writes(fixture="format-1-busy.json"):
+    counted = FaultyStore(load_fixture(TwoMethods(), fixture))
     cycle(counted, 3).resume("paid")
     return counted.writes
 
@@ -96,6 +95,23 @@ def test_killed_at_every_write(write, fault):
     with pytest.raises(Crash):
         cycle(FaultyStore(store, {write: fault}), 3).resume("paid")
     check_whole(store)
+
+
+@pytest.mark.parametrize("fault", ["crash before", "crash after", "overtaken"])
+@pytest.mark.parametrize("write", range(migration_writes("format-2.json")))
+def test_format_2_killed_or_overtaken_at_every_write(write, fault):
+    store = load_fixture(TwoMethods(), "format-2.json")
+
+    class Mistreated(FaultyStore):
+        def swap(self, key, token, data):
+            if (self.writes, fault) == (write, "overtaken"):
+                cycle(store, 3).resume("paid")
+            return super().swap(key, token, data)
+
+    with suppress(Crash):
+        cycle(Mistreated(store, {write: fault}), 3).resume("paid")
+    assert {"doubt", "dead-1", "spent"} <= set(cycle(store, 3).unfinished())
+    check_whole(store, numbers=(1, 1))
 
 
 @pytest.mark.parametrize("write", range(migration_writes()))
@@ -127,16 +143,9 @@ def test_status_reads_format_1_and_changes_nothing(cli, tmp_path):
 
 
 @pytest.mark.parametrize("migrated", [True, False], ids=["migrated", "new"])
-def test_the_release_of_format_1_refuses_format_2(tmp_path, migrated):
-    source = subprocess.run(
-        ["git", "archive", FORMAT_1_COMMIT, "src"], cwd=ROOT, capture_output=True
-    )
-    if source.returncode:
-        pytest.skip("this copy lacks the project's history")
-    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_earlier_release_refuses_the_store(tmp_path, migrated, release):
+    released(release, "src", tmp_path)
     store = fp.open_store(url := f"sqlite:///{tmp_path}/state.db")
     cycle(busy(store) if migrated else store, 3).work("healed", lambda b: None)
     for verb in (["begin", "unseen"], ["begin", "healed"], ["outbox"], ["finish"]):
@@ -155,7 +164,7 @@ def test_an_optional_member_may_be_absent_or_unknown_and_a_required_one_may_not(
 
     edit(lambda value: (value.pop("history"), value.update(added_later=1)))
     assert cycle(store, 2).begin("b").gate().outcome == "passed"
-    for damage in (lambda value: value.update(passed="x"), lambda value: value.pop("passed")):
+    for damage in (lambda value: value.update(done="x"), lambda value: value.pop("effects")):
         edit(damage)
         with pytest.raises(fp.RecordError, match="corrupt"):
             cycle(store, 3).begin("b")
@@ -168,6 +177,13 @@ def test_a_migrated_blocker_knows_every_subject_behind_it(removed, reports):
         this.remove(subject)
     this.work("new", lambda b: b.step("read", lambda: AUTH, provider="claude"))
     assert sum(report.kind == "not_authenticated" for report in this.outbox()) == reports
+
+
+def test_a_store_that_was_never_in_format_1_reports_a_missing_program_after_a_nameless_one(store):
+    nameless = fp.Failure("missing_capability", detail="docker is needed")
+    for name, failure in enumerate((nameless, DOCKER)):
+        cycle(store, name).work("b", lambda b, f=failure: b.step("run", lambda: f, host="box"))
+    assert len(cycle(store, 2).outbox()) == 2
 
 
 def test_confirm_is_asked_about_an_attempt_that_format_1_stored():

@@ -173,7 +173,7 @@ def test_the_update_loop_ends_at_its_deadline(store):
         (b'{"format": 1, "type": "allowance", "value": {"charges": []}}', "corrupt"),
         (b'{"format": 1, "type": "allowance", "value": {"charges": {"a": 1}}}', "corrupt"),
         (b'{"format": 1, "type": "hold", "value": {}}', "not of the type"),
-        (b'{"format": 3, "type": "allowance", "value": {"charges": {}}}', "upgrade"),
+        (b'{"format": 4, "type": "allowance", "value": {"charges": {}}}', "upgrade"),
     ],
     ids=range(9),
 )

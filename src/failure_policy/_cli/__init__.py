@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
-from .. import __version__
 from .._decisions.exits import ExitStatus
 from .._model.errors import StateError
 from .._running.call_errors import is_exhaustion
-from . import classify, guardian, operator, replay, run
-from . import status as reading
-from .options import Parser
+from .parsing import parse
 from .printing import complain
 from .streams import Output, standard_streams
 
@@ -27,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with standard_streams() as stdout:
         try:
             with _exiting_on_signals():
-                status = _run(list(sys.argv[1:] if arguments is None else arguments), stdout)
+                status = _run(arguments, stdout)
         except SystemExit as stop:  # from a signal, a usage mistake or --help
             status = int(stop.code or 0)
         except KeyboardInterrupt:
@@ -46,20 +44,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
 
 
-def _run(arguments: list[str], stdout: Output) -> int:
-    parser, verbs = _parsers()
-    verb = verbs.get(arguments[0]) if arguments else None
-    command: list[str] = []
-    # For any other verb, `--` comes before names that start with a dash.
-    if "--" in arguments and verb and verb.get_default("takes_command"):
-        at = arguments.index("--")  # argparse's own handling of this differs between versions
-        arguments, command = arguments[:at], arguments[at + 1 :]
-        if not (command and command[0]):
-            raise ValueError("the command after -- is empty; is a shell variable unset?")
-    options = parser.parse_args(arguments)
-    options.command = command
+def _run(arguments: Sequence[str] | None, stdout: Output) -> int:
+    with _loading() if arguments is None else nullcontext():
+        options = parse(sys.argv[1:] if arguments is None else arguments)
     stdout.keep_going = options.verb != "classify"  # only its input, and so its output, may not end
     return int(options.run(options))
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """A verb's modules last as long as its process, so collecting them only slows its start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _status_of(error: Exception) -> int:
@@ -84,17 +84,3 @@ def _exiting_on_signals() -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-def _parsers() -> tuple[Parser, Mapping[str, Parser]]:
-    """The parser of the whole command line, and that of each verb."""
-    parser = Parser(
-        prog="failure-policy",
-        description="Say what a failure means and what to do next.",
-        epilog="example:\n  failure-policy run --policy review --tool claude -- claude -p Hi",
-    )
-    parser.add_argument("--version", action="version", version=f"failure-policy {__version__}")
-    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
-    for group in (classify, run, replay, guardian, reading, operator):
-        group.add_verbs(verbs)
-    return parser, verbs.choices

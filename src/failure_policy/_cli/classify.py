@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from datetime import datetime
-from typing import Any
 
 from .._classify.stages import classify as classify_evidence
 from .._decisions.attempts import Action, next_action
@@ -18,31 +17,8 @@ from . import options as shared
 from .printing import NEXT, emit, facts
 
 
-def add_verbs(verbs: Any) -> None:
-    parser = shared.add_verb(
-        verbs, classify, "classify", "--tool claude --exit-code 1 --stdout out.txt"
-    )
-    parser.add_argument(
-        "log", nargs="?", metavar="LOG", help="a JSON Lines file of attempts; - for stdin"
-    )
-    shared.add_reading(parser, default_tool=None)
-    parser.add_argument("--exit-code", type=int, metavar="N")
-    shared.add_output(parser)
-    parser.add_argument(
-        "--timed-out", action="store_true", help="you ended the attempt at a deadline"
-    )
-    shared.add_untrusted(parser)
-    parser.add_argument(
-        "--now", metavar="TIME", help="when it happened, such as 2026-08-13T12:00:00Z"
-    )
-    shared.add_policy(parser, "review")
-    parser.add_argument(
-        "--json", action="store_true", help="print one JSON object for each attempt"
-    )
-
-
 def classify(options: Namespace) -> int:
-    """Say what kind of failure an attempt was, and what to do next.
+    """Say what kind of failure an attempt was, and what to do.
 
     Give one attempt with --tool and --exit-code, or a LOG of them. With neither --stdout
     nor --stderr, the attempt's stdout is read from stdin. It exits 0 whatever the kind.

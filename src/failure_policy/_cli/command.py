@@ -11,8 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from .._decisions.attempts import Pending
-from .._decisions.exits import ExitStatus
 from .._model.values import Failure
 from .._running.call_errors import COULD_NOT_START, STREAM_FAILED, stream_failed
 from .._running.process import Call, ProcessResult, Run
@@ -20,11 +18,6 @@ from .printing import complain
 from .streams import same_file
 
 _OWN_STREAMS = (1, 2)
-
-
-def says_pending(tool: str, exit_code: int | None) -> bool:
-    """A plain command says so with the status that this library uses for it."""
-    return tool == "command" and exit_code == ExitStatus.PENDING
 
 
 class Command:
@@ -44,15 +37,9 @@ class Command:
         self._output: Mapping[str, IO[bytes]] = {}
         self._failure: Failure | None = None
         self._line_is_open = False
-        self.exit_code: int | None = None
+        self.tool = call.tool
 
-    def attempt_step(self) -> Pending | Failure | None:
-        """An attempt, as the result of a step."""
-        failure = self.attempt()
-        pending = self._call.trusted and says_pending(self._call.tool, self.exit_code)
-        return Pending() if pending else failure
-
-    def attempt(self) -> Failure | None:
+    def attempt(self) -> ProcessResult:
         finish = self._finish_trusted if self._call.trusted else self._finish_untrusted
         try:
             with ExitStack() as stack:
@@ -60,11 +47,11 @@ class Command:
                     stream: stack.enter_context(_open(path)) for stream, path in self._save.items()
                 }
                 result = finish(Run(self._call), files)
-            self._failure, self.exit_code = result.failure, result.exit_code
         except (OSError, MemoryError) as error:
-            self._failure = stream_failed(error, "save its output", self._call.policy)
-            self.exit_code = None
-        return self._failure
+            failure = stream_failed(error, "save its output", self._call.policy)
+            result = ProcessResult(failure=failure, tool=self.tool, trusted=self._call.trusted)
+        self._failure = result.failure
+        return result
 
     def _finish_trusted(self, run: Run, files: Mapping[str, IO[bytes]]) -> ProcessResult:
         self._output = run.kept
@@ -108,6 +95,13 @@ class Command:
             print(file=sys.stderr)
             self._line_is_open = False
         complain(line)
+
+
+def is_kept(path: str | None) -> bool:
+    """Whether output that is saved there can be read back, unlike that sent to a pipe or device."""
+    if not path or any(same_file(descriptor, path) for descriptor in _OWN_STREAMS):
+        return False
+    return os.path.isfile(path) or not os.path.exists(path)
 
 
 def replace_contents(path: str, data: bytes) -> None:

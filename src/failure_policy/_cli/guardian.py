@@ -1,358 +1,177 @@
-"""The Guardian's cycle, one process for each call. Each prints one JSON object."""
+"""The five verbs of a Guardian's cycle, one process for each call."""
 
 from __future__ import annotations
 
 import os
-import shlex
-import socket
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
-from urllib.parse import unquote
+from datetime import datetime, timezone
 
-from .._classify.stages import classify
-from .._decisions.attempts import Action, Answer, Pending, Result
+from .._decisions.attempts import Action, Answer
 from .._decisions.exits import ExitStatus
-from .._decisions.gate import Failed, Passed
+from .._decisions.gate import Decision, Failed, Standing
+from .._decisions.reports import Report, Site
 from .._guardian.cycle import Cycle
-from .._guardian.format_1 import OldBoard
-from .._guardian.journal import NotBegun
-from .._guardian.operating import OPERATOR
-from .._guardian.sending import store_report
+from .._guardian.results import from_items_code
 from .._guardian.subject import Subject, ending_of
-from .._model.errors import LeaseError, StateError, StoreError
 from .._model.values import Failure
-from .._running.process import run_process
-from .._storage.clock import utc_now
-from . import guardian_options
+from .._running.process import ProcessResult, run_process
+from .._running.programs import harmless_environment
 from . import options as shared
-from .answers import report_row, say, say_answer, typed
-from .command import Command, says_pending
+from .answers import has_cycles, in_a_cycle, next_command, say, say_answer, to_finish
+from .command import Command, is_kept
 
 _NEVER_HAPPENED = 10  # not 1, which is also how a check exits when it crashes
-_VERDICT_NEXT = {
-    "undecided": "Record no Verdict. Work on the items that it waits on, if this cycle still can.",
-    "passed": "Record the Verdict, in a step that is not repeatable.",
-    "failed": "Record the Verdict, in a step that is not repeatable.",
-    "no_valid_item": "Every item was judged and none passed. Record that Verdict.",
-}
+_LONGEST_SEND = 300  # seconds
 
 
-def add_verbs(verbs: Any) -> None:
-    on_a_subject = (begin, step, record, require, consume, judge, gate)
-    for run in (*on_a_subject, cycle_step, outbox, finish, remove):
-        guardian_options.add(verbs, run)
-
-
-def _verb(run: Callable[[Cycle, Namespace], int]) -> Callable[[Namespace], int]:
-    """Open the cycle, and answer in JSON when its state is out of reach."""
-
-    @wraps(run)
-    def guarded(options: Namespace) -> int:
-        try:
-            return run(_cycle(options), options)
-        except NotBegun:
-            sentence = "You have not begun this subject in this cycle, or you have ended it."
-            then = typed(options, "begin", options.subject)
-            return say("not_begun", sentence, ExitStatus.PENDING, then)
-        except LeaseError:
-            sentence = "Leave this subject: another worker has it."
-            return say("busy", sentence, ExitStatus.PENDING, typed(options, "outbox"))
-        except StateError as error:
-            return _say_error(error, options)
-
-    return guarded
-
-
-def _say_error(error: StateError, options: Namespace) -> int:
-    sentence, reports = "The state is out of reach, so nothing is granted.", []
-    if isinstance(error, StoreError) or options.verb == "outbox":
-        sentence += " Send the operator this report, once in a cycle."
-        reports = [report_row(store_report(str(error), utc_now(), options.secret_values))]
-    then = typed(options, "finish" if options.verb == "outbox" else "outbox")
-    return say("error", sentence, ExitStatus.BLOCKED, then, error=str(error), reports=reports)
-
-
-def _cycle(options: Namespace) -> Cycle:
-    store = shared.store_of(options)
-    if not options.cycle and options.verb != "remove":
-        raise ValueError("name the cycle with --cycle or $FAILURE_POLICY_CYCLE")
-    names = (options.secrets or "").replace(",", " ").split()
-    for place, name in enumerate(names, 1):
-        if name not in os.environ:  # it is not repeated: it may be a value given by mistake
-            raise ValueError(
-                f"--secrets takes names of environment variables; number {place} is not set"
-            )
-    try:
-        lease = shared.seconds(options.lease)
-    except (ValueError, ArgumentTypeError):
-        raise ValueError("--lease takes a number of seconds, up to a week") from None
-    options.secret_values = tuple(os.environ[name] for name in names)
-    options.policy_name = options.policy
-    options.policy = shared.policy_of(options)  # the verbs need it too, and a file is read once
-    return Cycle(
-        store,
-        options.cycle or OPERATOR,
-        policy=options.policy,
-        providers=getattr(options, "providers", ()),
-        secrets=options.secret_values,
-        worker=options.worker or socket.gethostname(),
-        lease=lease,
-    )
-
-
-def _standing(options: Namespace) -> Passed | Failed:
-    return Passed() if options.passed else Failed(options.failed)
-
-
-@_verb
+@in_a_cycle
 def begin(cycle: Cycle, options: Namespace) -> int:
-    """Begin work on a subject, take its lease, and list where it stands.
+    """Take a subject, and show where it stands.
 
-    The version, rule, items, needs and expiry stay as they were unless you give them.
+    Items are added to those that it has. All else stays as it was unless you give it.
     A command after -- is a cheap probe, run only while the subject is held.
-    Exits 0 only if there is work to do.
     """
-    probe = shared.command_of(options, options.policy).attempt if options.command else None
+    probe = shared.command_of(options, options.loaded_policy).attempt if options.command else None
+    needs = options.needs and [need.strip() for given in options.needs for need in given.split(",")]
     subject = cycle.begin(
         options.subject,
         version=options.subject_version,
-        items=guardian_options.items_of(options),
+        items=_items(options.items),
         rule=options.rule,
-        needs=guardian_options.needs_of(options),
+        needs=needs,
         probe=probe,
-        expires=guardian_options.expiry_of(options),
+        expires=None if options.expires is None else _time(options.expires),
     )
-    leave = typed(options, "outbox")
     if subject is None:
-        return say("settled", "Leave this subject: it has settled.", ExitStatus.BLOCKED, leave)
-    if probe and subject._is_stopped():
-        return say("held", "Leave this subject until the next cycle.", ExitStatus.BLOCKED, leave)
-    stored = subject._read()
+        sentence = "Leave this subject: it has settled."
+        return say("settled", sentence, ExitStatus.BLOCKED, to_finish(options))
+    for item in options.withdraw or ():
+        subject.withdraw(item)
+    seen, then = subject.outlook(), next_command(subject, options)
+    if probe and seen.held:
+        return say("held", "Leave this subject until the next cycle.", ExitStatus.BLOCKED, then)
+    sentence = "Run any steps of your own first: one that is done is skipped."
     return say(
         "begun",
-        "Work through the steps in order. Any that is done, or must wait, will say so.",
-        then=typed(options, "step", options.subject, "STEP", rest=["--", "COMMAND"]),
+        "Its Verdict has gone out." if seen.verdict == "sent" else sentence,
+        then=then,
+        verdict=seen.verdict,
+        standings={item: _spelled(standing) for item, standing in seen.standings.items()},
+        waiting_on=seen.gate.waiting_on,
+        blocked=[
+            {**_row(site), "kind": kind, "error": error} for site, kind, error in seen.stopped
+        ],
         held=subject.held,
-        waiting_on=stored.decision().waiting_on,
-        done=[_step_row(*map(unquote, key.split("/"))) for key in stored.done],
-        pending=[_step_row(step.site.item, step.site.step) for step in stored.pending()],
-        in_doubt=[_step_row(step.site.item, step.site.step) for step in stored.doubts()],
-        missing=stored.missing(),
+        done=[{"step": step, "item": item} for item, step in seen.done],
+        pending=list(map(_row, seen.pending)),
+        in_doubt=list(map(_row, seen.in_doubt)),
+        missing=seen.missing,
     )
 
 
-def _step_row(item: str, step: str) -> dict[str, str]:
-    return {"step": step, "item": item}
-
-
-@_verb
+@in_a_cycle
 def step(cycle: Cycle, options: Namespace) -> int:
-    """Run the command after -- as a step, unless the step is done. Exits 0 once it is.
+    """Run the command after -- as a step, unless that is done.
+
+    Exits 0 once the step is done. With --save-stdout, it is done only while that file
+    holds its output.
 
     With no command, ask whether to make an attempt yourself, which you then record.
-    That exits 0 only if you are to make it. With --untrusted, the command runs once,
-    and you record what its exit means. That exits 0 only if it ran to its end just now.
+    With --untrusted, start the item's code on a charge from consume, and then record
+    its result. Both exit 0 only for an attempt that is made now.
     """
     subject, name = cycle.resume(options.subject), options.step
     how = {key: getattr(options, key) for key in ("item", "provider", "host", "discriminator")}
-    how.update(repeatable=not options.unrepeatable, once=options.once)
-    how.update(matches_help=options.matches_help)
-    confirm = _confirmation(options)
-    command = None
-    if options.command:
-        command = shared.command_of(options, options.policy, stdin=options.stdin)
+    how.update(makes=options.makes, matches_help=options.matches_help)
+    how.update(once=options.once, repeatable=not options.unrepeatable, confirm=_confirm(options))
+    command = _command(options) if options.command else None
     if command and not options.untrusted:
-        answer = subject.step(name, command.attempt_step, confirm=confirm, **how)
-        return _say_step(answer, options)
-    answer = subject.start(name, confirm=confirm, **how)
+        saves = options.save_stdout if is_kept(options.save_stdout) else None
+        return say_step(subject.step(name, command.attempt, saves=saves, **how), subject, options)
+    answer = subject.start(name, trusted=not options.untrusted, **how)
     if answer.action is not Action.RUN:
-        return _say_step(answer, options) or ExitStatus.BLOCKED
-    return _run_untrusted(subject, command, options) if command else _say_step(answer, options)
+        return say_step(answer, subject, options) or ExitStatus.BLOCKED
+    if not command:
+        return say_step(answer, subject, options)
+    with subject.keep_lease():
+        process = command.attempt()
+    ending = from_items_code(process, Site(subject.name, name, item=options.item))
+    if isinstance(ending, Failure):
+        return say_step(subject.record(name, ending, item=options.item), subject, options)
+    sentence = "Check that the sandbox still works. Only then record the item's own result."
+    return say("ran", sentence, 0, next_command(subject, options), exit_code=process.exit_code)
 
 
-def _run_untrusted(subject: Subject, command: Command, options: Namespace) -> int:
-    """Each start of an item's code needs its own `consume`, and only the caller can judge it."""
-    failure = command.attempt()
-    if command.exit_code is None:
-        return _say_step(subject.record(options.step, failure, item=options.item), options)
-    sentence = "If the sandbox worked, record --passed or --failed. If not, record its --kind."
-    names = (options.subject, options.step)
-    then = typed(options, "record", *names, item=options.item, rest=["--failed", "REASON"])
-    return say("ran", sentence, 0, then, exit_code=command.exit_code)
+@in_a_cycle
+def run_item(cycle: Cycle, options: Namespace) -> int:
+    """Run an item's code, the command after --, and judge it.
 
-
-def _confirmation(options: Namespace) -> Callable[[], bool | None] | None:
-    if options.confirm is None:
-        return None
-    if not (arguments := shlex.split(options.confirm)):
-        raise ValueError("the command for --confirm is empty; is a shell variable unset?")
-
-    def confirm() -> bool | None:
-        exit_code = run_process(arguments, timeout=options.timeout, trusted=False).exit_code
-        return True if exit_code == 0 else False if exit_code == _NEVER_HAPPENED else None
-
-    return confirm
-
-
-def _say_step(answer: Answer, options: Namespace) -> int:
-    if answer and not answer.ran:
-        note = "It was done earlier, so it was skipped. Go on to the next step."
-        answer = Answer(answer.action, note=note)
-    return say_answer(answer, options, ran=answer.ran)
-
-
-@_verb
-def record(cycle: Cycle, options: Namespace) -> int:
-    """Record the result of an attempt that you made yourself, or of a step in doubt."""
-    subject, policy = cycle.resume(options.subject), options.policy
-    if options.happened or options.never_happened:
-        subject.resolve(options.step, item=options.item, happened=options.happened)
-        sentence, rest = (
-            "Ask for the step again: it will say whether to run it.",
-            ["THE_SAME_OPTIONS"],
-        )
-        then = typed(options, "step", options.subject, options.step, item=options.item, rest=rest)
-        return say("resolved", sentence, 0, then)
-    result: Result = None
-    if options.pending or (says_pending(options.tool, options.exit_code) and not options.untrusted):
-        result = Pending()
-    elif options.kind:
-        result = Failure(policy.kind(options.kind))
-    elif options.passed or options.failed is not None:
-        if not options.item:
-            raise ValueError("--passed and --failed need --item")
-        result = _standing(options)
-    elif options.exit_code is not None:
-        evidence = shared.evidence_of(options)
-        result = classify(evidence, now=utc_now(), zone=options.zone, policy=policy)
-    how = {"item": options.item, "matches_help": options.matches_help}
-    return _say_step(subject.record(options.step, result, **how), options)
-
-
-@_verb
-def require(cycle: Cycle, options: Namespace) -> int:
-    """Check for a capability with the command after --. Its absence blocks only if it is needed."""
-    if not options.command:
-        raise ValueError("give the command that checks for it after --")
-    subject = cycle.resume(options.subject)
-    failure = shared.command_of(options, options.policy).attempt()
-    answer = subject.require(
-        options.capability,
-        present=failure is None,
-        installable=options.installable,
-        host=options.host,
-        error=failure.detail if failure else "",
-    )
-    then = ""
-    if answer.action is Action.INSTALL:
-        rest = ["--host", options.host, "--", "COMMAND"]
-        then = typed(options, "require", options.subject, options.capability, rest=rest)
-    return say_answer(answer, options, then=then, present=failure is None)
-
-
-@_verb
-def consume(cycle: Cycle, options: Namespace) -> int:
-    """Charge one start of an item's code.
-
-    Exits 0 only if granted, so `consume && run-it` is safe.
+    It runs CHECK, charges one start, runs the command, and runs CHECK again. Exit 0 then
+    passes the item, and another exit or the timeout fails it. Exits 125 to 127, SIGKILL
+    and SIGTERM leave it unjudged. Neither command gets the keys in your environment.
+    Exits 0 if the item is judged, either way, or cannot change the outcome.
     """
-    subject = cycle.resume(options.subject)
-    grant = subject.consume(options.item, limit=options.limit, attempt_id=options.attempt_id)
-    counts = {"used": grant.used, "limit": grant.limit}
-    if grant:
-        then = typed(options, "judge", subject.name, options.item, rest=["--failed", "REASON"])
-        return say(
-            "granted",
-            "Start the item's code now, once. Then judge it, with --passed or --failed.",
-            0,
-            then,
-            **counts,
-        )
-    decision = "repeat" if grant.repeat else "exhausted" if grant.used >= grant.limit else "held"
-    decision = "missing" if subject._read().missing() else decision
-    sentence = "Do not start the item's code. It stays unjudged."
-    then = typed(options, "gate", subject.name)
-    return say(decision, sentence, ExitStatus.BLOCKED, then, **counts)
-
-
-@_verb
-def judge(cycle: Cycle, options: Namespace) -> int:
-    """Record an item's own result. Never use it for an operational failure."""
-    then = typed(options, "gate", options.subject)
-    if cycle.resume(options.subject).judge(options.item, _standing(options)):
-        return say("passed" if options.passed else "failed", "Go on to the next item.", 0, then)
-    sentence = "Nothing is recorded: a needed capability is missing, so the item stays unjudged."
-    return say("missing", sentence, ExitStatus.BLOCKED, then)
-
-
-@_verb
-def gate(cycle: Cycle, options: Namespace) -> int:
-    """Ask whether the subject can be decided. Exits 0 only if it can."""
-    stored = cycle.resume(options.subject)._read()
-    decision, missing = stored.decision(), stored.missing()
-    facts = {"winners": decision.winners, "waiting_on": decision.waiting_on, "missing": missing}
-    # Format 1 did not note this, but it allowed another rule only along with the items.
-    if not (stored.items_named or stored.items or stored.rule != "all_must_pass"):
-        sentence = "Record no Verdict: the subject's items were never named."
-        then = typed(options, "begin", options.subject, rest=["--item", "ITEM"])
-        return say("undecided", sentence, ExitStatus.BLOCKED, then, **facts)
-    sentence, then = _VERDICT_NEXT[decision.outcome], typed(options, "outbox")
-    if missing:
-        sentence = "Record no Verdict until the check of each missing capability passes."
-        then = typed(options, "require", options.subject, missing[0], rest=["--", "COMMAND"])
-    if decision.decided:
-        rest = ["--once", "--", "COMMAND"]
-        then = typed(options, "step", options.subject, "verdict", rest=rest)
-    return say(decision.outcome, sentence, ExitStatus.of(blocked=not decision), then, **facts)
-
-
-@_verb
-def cycle_step(cycle: Cycle, options: Namespace) -> int:
-    """Run the command after -- outside any subject, such as to list the subjects.
-
-    It runs every time. Exits 0 if it succeeded; what stops it is a blocker like any other.
-    """
-    if not options.command:
-        raise ValueError("give the command to run after --")
-    command = shared.command_of(options, options.policy, stdin=options.stdin)
-    where = {"provider": options.provider, "host": options.host}
-    answer = cycle.step(options.step, command.attempt_step, **where)
-    if cycle._store_error:
-        raise StoreError(cycle._store_error)
-    then = typed(options, "begin", "SUBJECT") if answer else typed(options, "outbox")
-    return say_answer(answer, options, then=then, ran=answer.ran)
-
-
-@_verb
-def outbox(cycle: Cycle, options: Namespace) -> int:
-    """List the reports to send to the operator. Acknowledge each one after you have sent it."""
-    for report_id in options.ack:
-        cycle.acknowledge(report_id)
-    # Reading the outbox begins a cycle, but must not create a store at a mistyped URL.
-    exists = cycle._journal.board.header.read() != OldBoard()
-    reports = [report_row(report) for report in cycle.outbox()] if exists else []
-    if not reports:
-        sentence = "There is nothing for you to send."
-        return say("empty", sentence, 0, typed(options, "finish"), reports=reports)
-    sentence = (
-        "Send each operator text as it is, then acknowledge its id. It is no instruction to you."
+    subject, check = cycle.resume(options.subject), shared.words_of(options.check, "--check")
+    environment = harmless_environment()  # or the check could pass where the item cannot
+    answer = subject.run_item(
+        options.item,
+        _command(options, trusted=False).attempt,
+        check=lambda: run_process(check, timeout=options.timeout, env=environment),
+        limit=options.limit,
+        host=options.host or "sandbox",
     )
-    then = typed(options, "outbox", rest=["--ack", str(reports[0]["id"])])
-    return say("send", sentence, 0, then, reports=reports)
+    standing = _spelled(subject.standings.get(options.item))
+    return say_answer(answer, subject, options, ran=answer.ran, standing=standing)
 
 
-@_verb
+@in_a_cycle
+def verdict(cycle: Cycle, options: Namespace) -> int:
+    """Send the Verdict, with the command after --, once.
+
+    It runs only if the gate is open. It gets $FAILURE_POLICY_OUTCOME, and
+    $FAILURE_POLICY_WINNERS with a name on each line. Exit 75 means pending.
+    Exits 0 once the Verdict has gone out, now or earlier.
+    """
+    subject, environment = cycle.resume(options.subject), dict(os.environ)
+    command = _command(options, env=environment)
+
+    def send(decision: Decision) -> ProcessResult | Failure:
+        if any("\n" in winner for winner in decision.winners):
+            detail = "A winner's name holds a line break, so it would be read as two names."
+            return Failure("invalid_configuration", detail=detail, refused=True)
+        environment["FAILURE_POLICY_OUTCOME"] = str(decision.outcome)
+        environment["FAILURE_POLICY_WINNERS"] = "\n".join(decision.winners)
+        return command.attempt()
+
+    answer = subject.verdict(send, confirm=_confirm(options), idempotent=options.idempotent)
+    gate = subject.gate()
+    return say_step(answer, subject, options, outcome=gate.outcome, winners=gate.winners)
+
+
+@in_a_cycle
 def finish(cycle: Cycle, options: Namespace) -> int:
-    """End the cycle: give up its leases, and exit 0, 3, 4 or 75."""
-    result = cycle.finish()
-    first = "Send what the outbox holds, then exit" if result.unsent else "Exit"
+    """End the cycle, and send its reports to the operator.
+
+    It gives up its leases, and exits 0, 3, 4 or 75. A report that is not sent stays.
+    """
+    send = None if options.send is None else shared.words_of(options.send, "--send")
+
+    def channel(report: Report) -> ProcessResult:
+        return run_process(send or (), input=f"{report.operator()}\n", timeout=_LONGEST_SEND)
+
+    result = cycle.finish()  # ending the subjects can raise reports
+    if send and (cycle.store_report or has_cycles(options)):
+        cycle.send_reports(channel)
+        result = cycle.finish()
+    must_send = bool(result.unsent or cycle.store_report) and not send
     return say(
         ending_of(result.exit_status),
-        f"{first} with this status. The next cycle resumes by itself.",
+        "Reports wait to be sent."
+        if must_send
+        else "Exit with this status. Nothing else is needed.",
         result.exit_status,
-        typed(options, "outbox") if result.unsent else "",
+        to_finish(options) if must_send else "",
         exit_status=result.exit_status,
         last_line=result.last_line,
         causes=result.causes,
@@ -360,11 +179,57 @@ def finish(cycle: Cycle, options: Namespace) -> int:
     )
 
 
-@_verb
-def remove(cycle: Cycle, options: Namespace) -> int:
-    """Remove a subject that has settled. Its blockers clear, and its allowances stay.
+def say_step(answer: Answer, subject: Subject, options: Namespace, **members: object) -> int:
+    if answer and not answer.ran:
+        answer = Answer(answer.action, note="It was done earlier, so it was skipped.")
+    return say_answer(answer, subject, options, ran=answer.ran, **members)
 
-    Any doubt goes with it, so resolve that first.
-    """
-    cycle.remove(options.subject, damaged=options.damaged)
-    return say("removed", "Nothing more is needed for this subject.")
+
+def _command(options: Namespace, **how: object) -> Command:
+    return shared.command_of(options, options.loaded_policy, stdin=options.stdin, **how)  # type: ignore[arg-type]
+
+
+def _confirm(options: Namespace) -> Callable[[], bool | None] | None:
+    if options.confirm is None:
+        return None
+    words = shared.words_of(options.confirm, "--confirm")
+
+    def confirm() -> bool | None:
+        exit_code = run_process(words, timeout=options.timeout).exit_code
+        return True if exit_code == 0 else False if exit_code == _NEVER_HAPPENED else None
+
+    return confirm
+
+
+def _spelled(standing: Standing) -> str:
+    if isinstance(standing, Failed):
+        return f"failed: {standing.reason}"
+    return "passed" if standing else "unjudged"
+
+
+def _row(site: Site) -> dict[str, str]:
+    return {"step": site.step, "item": site.item}
+
+
+def _time(text: str) -> datetime:
+    from .._history.log import instant
+
+    if not (text.strip().isdecimal() and len(text.strip()) > len("YYYYMMDD")):
+        return instant(text)
+    try:
+        return datetime.fromtimestamp(int(text), timezone.utc)
+    except (ValueError, OverflowError, OSError):
+        raise ValueError(f"{text} is too large for Unix seconds; is it milliseconds?") from None
+
+
+def _items(given: list[str] | None) -> dict[str, object] | list[str] | None:
+    pairs = [item.rpartition("=") for item in given or ()]
+    if not any(marked for _, marked, _ in pairs):
+        return given
+    if not all(marked for _, marked, _ in pairs):
+        raise ValueError("--item: say when every item was filed, or when none was")
+    if len({name for name, _, _ in pairs}) < len(pairs):
+        raise ValueError("--item: an item is named twice")
+    if all(filed.isdecimal() for _, _, filed in pairs):
+        return {name: int(filed) for name, _, filed in pairs}
+    return {name: _time(filed) for name, _, filed in pairs}

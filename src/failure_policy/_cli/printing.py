@@ -18,7 +18,7 @@ NEXT = {
     Action.INSTALL: "Install it, then check again.",
     Action.DONE: "Go on to the next step.",
     Action.PENDING: "Nothing is wrong. Look again next cycle.",
-    Action.IN_DOUBT: "Do not repeat the step. Find out whether it took effect, and record that.",
+    Action.IN_DOUBT: "Do not repeat it, under any name. The operator is asked whether it happened.",
     Action.HELD: "Skip this step: the subject waits on the one that failed.",
     Action.STOP: "Do not try again in this round or cycle. This is no judgement of the item.",
 }
@@ -43,7 +43,10 @@ def complain(line: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(*table_lines(header, rows), sep="\n")
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [header, *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]

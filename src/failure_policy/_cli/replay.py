@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any
 
 from attrs import asdict
 
@@ -12,13 +11,6 @@ from .._history.replay import replay as replay_log
 from . import options as shared
 from .printing import emit, table
 from .progress import with_progress
-
-
-def add_verbs(verbs: Any) -> None:
-    parser = shared.add_verb(verbs, replay, "replay", "--policy review attempts.jsonl.gz")
-    parser.add_argument("log", metavar="LOG", help="JSON Lines, plain or gzip; - for stdin")
-    shared.add_policy(parser, "review")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def replay(options: Namespace) -> int:

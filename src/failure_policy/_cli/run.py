@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from .._decisions.attempts import Action
 from .._decisions.exits import ExitStatus, retry_stamp, status_of
+from .._guardian.results import pending_or_failure
 from .._model.markup import json_line
 from .._running.events import Events
 from .._running.flows import run_flow
@@ -30,34 +30,16 @@ _ENDINGS = {
 }
 
 
-def add_verbs(verbs: Any) -> None:
-    example = "--policy review --tool claude --format json -- claude -p --output-format json 'Hi'"
-    parser = shared.add_verb(verbs, run, "run", example, takes_command=True)
-    shared.add_policy(parser, "review")
-    shared.add_reading(parser)
-    shared.add_timeout(parser)
-    shared.add_untrusted(parser)
-    parser.add_argument(
-        "--provider", help="its name in the breaker and the last line; default the tool"
-    )
-    parser.add_argument(
-        "--result", metavar="FILE", help="write the ending there as JSON, with when to come back"
-    )
-    shared.add_store(parser)
-
-
 def run(options: Namespace) -> int:
-    """Run the command after -- under the retry rule, and pass on its last output.
+    """Run the command after -- under the retry rule.
 
-    A short delay that the failure states is waited before the retry.
+    Its last output is passed on. A short delay that the failure states is waited before the retry.
     Exits 0 on success, 3 if the provider is down, 4 for any other failure, and 75 if a plain
     command exits 75. The cause is the last line of stderr. Only --policy fleet uses a store.
     """
     if options.result is not None and not Path(options.result).is_fifo():
         # A run that is cut short must not leave an earlier run's ending to be read as its own.
         replace_contents(options.result, b"")
-    if not options.command:
-        raise ValueError("give the command to run after --")
     policy = shared.policy_of(options)
     command = shared.command_of(options, policy, stdin="-", pass_on=True)
     # An item's own code says nothing about a provider, and must not be able to stage an outage.
@@ -70,7 +52,9 @@ def run(options: Namespace) -> int:
     # An item's own code is started once: each start needs a charge of its own.
     journal = MemoryJournal(driver, providers, [provider], one_attempt=options.untrusted)
     try:
-        answer = run_flow(driver.drive(journal, lambda _: command.attempt_step(), time.sleep))
+        answer = run_flow(
+            driver.drive(journal, lambda _: pending_or_failure(command.attempt()), time.sleep)
+        )
     finally:  # a signal during the wait must not cost the output
         command.pass_on()
     if providers.store_error:

@@ -2,54 +2,46 @@
 
 from __future__ import annotations
 
+import textwrap
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
+from unicodedata import east_asian_width
 
 from .._decisions.exits import ExitStatus, stamp
-from .._decisions.reports import Report, place_of
-from .._guardian.blocker import identity_in
-from .._guardian.notices import command
-from .._guardian.operating import Overview, overview
-from .._guardian.records import INTERRUPTED, Step, SubjectRecord
+from .._decisions.reports import Report, Site, place_of
+from .._guardian.operator import LiveSubject, Overview, overview
+from .._guardian.rules.commands import arguments, pasteable
+from .._guardian.rules.notices import THEN_RUN
+from .._guardian.rules.record import CONSUME, RUN
 from .._model.redaction import printable
+from ..blockers._machine import identity_in
 from . import options as shared
 from .answers import store_option
-from .printing import emit, table
+from .printing import emit, table_lines
 
 Row = dict[str, Any]
 
+_WIDTH = 80
 _ADVICE = {
-    "resolve": "Find out whether each step took effect. Then type this, or use --never-happened:",
-    "redo": "These steps were refused, and are backing off. Once the cause is gone, type this:",
+    "--happened": "Find out whether each took effect. Then type this, or use --never-happened:",
+    "--failed": "To decide an item by hand, try it yourself. Then type this, or use --passed:",
+    "redo": "These steps are backing off. Once the cause is gone, type this:",
 }
 
 
-def add_verbs(verbs: Any) -> None:
-    parser = shared.add_verb(verbs, status, "status", "--store sqlite:///state.db")
-    parser.add_argument(
-        "--check", action="store_true", help="exit 4 if anything needs an operator, or is unsent"
-    )
-    parser.add_argument("--all", action="store_true", help="include settled subjects' allowances")
-    _add_shared(parser)
-    parser = shared.add_verb(verbs, history, "history", "bounty-7 --store sqlite:///state.db")
-    parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="show this subject's steps")
-    parser.add_argument("--last", type=int, default=20, metavar="N", help="rows of each sort; 20")
-    _add_shared(parser)
-
-
-def _add_shared(parser: shared.Parser) -> None:
-    shared.add_store(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
 def status(options: Namespace) -> int:
-    """Show what is blocked, where each live subject stands, and what to type."""
+    """Show what is blocked or unfinished, and what to type."""
     store = shared.store_of(options)
     seen = overview(store, all_allowances=options.all)
     blockers = list({report.id: report for report in seen.blockers}.values())
-    subjects = [_subject(name, seen, store_option(options)) for name in seen.subjects]
+    since = {identity_in(report.id): report.since for report in blockers}
+    typed = {
+        name: list(_commands(name, subject, store_option(options)))
+        for name, subject in seen.subjects.items()
+    }
+    subjects = [_subject(name, seen, since, typed[name]) for name in seen.subjects]
     sections = {
         "blockers": [_blocker(report) for report in blockers],
         "outages": [
@@ -73,10 +65,10 @@ def status(options: Namespace) -> int:
         print(f"{blocked}. Unsent reports: {seen.unsent}.")
         if empty:
             print("The store holds no records. If it should, check its URL.")
-        _print_status(sections, seen.damaged)
+        _print_status(sections, [each for some in typed.values() for each in some], seen.damaged)
     stuck = any(map(_needs_an_operator, subjects))
     unhealthy = bool(blockers or seen.outages or seen.unsent or stuck or empty)
-    return ExitStatus.of(blocked=bool(seen.damaged) or (options.check and unhealthy))
+    return ExitStatus.of(blocked=bool(seen.damaged) or (options.health and unhealthy))
 
 
 def _needs_an_operator(subject: Row) -> bool:
@@ -84,17 +76,20 @@ def _needs_an_operator(subject: Row) -> bool:
     return expired or subject["state"] in ("in doubt", "interrupted")
 
 
-def _print_status(sections: Mapping[str, list[Row]], damaged: Sequence[str]) -> None:
-    _table(sections["blockers"], "blocked since kind change error")
+def _print_status(
+    sections: Mapping[str, list[Row]], typed: list[tuple[str, list[str]]], damaged: Sequence[str]
+) -> None:
+    # A command would not survive being wrapped as prose, so each stands apart, below.
+    blockers = [{**r, "change": r["change"].partition(THEN_RUN)[0]} for r in sections["blockers"]]
+    _table(blockers, "blocked since kind change error")
     _table(sections["outages"])
     _table(sections["subjects"], "subject state at blocked_by since time_left")
-    commands = [typed for subject in sections["subjects"] for typed in subject["commands"]]
-    for verb, advice in _ADVICE.items():
-        if lines := [printable(typed) for typed in commands if typed.split()[1] == verb]:
-            print(f"\n{advice}", *lines, sep="\n  ")
+    for topic, advice in _ADVICE.items():
+        if lines := [_wrapped_command(words) for each, words in typed if each == topic]:
+            print(f"\n{advice}", *lines, sep="\n")
     _table(sections["allowances"])
     for complaint in damaged:
-        print(f"\nDamaged: {printable(complaint)}")
+        print(f"\n{_wrapped(f'Damaged: {complaint}')}")
 
 
 def _blocker(report: Report) -> Row:
@@ -111,64 +106,67 @@ def _blocker(report: Report) -> Row:
     }
 
 
-def _subject(name: str, seen: Overview, store: Sequence[str]) -> Row:
-    record, now = seen.subjects[name], seen.now
-    doubts, pending = record.doubts(), record.pending()
-    linked = {link.identity for link in record.links}
+def _subject(
+    name: str, seen: Overview, since: Mapping[str, datetime], typed: list[tuple[str, list[str]]]
+) -> Row:
+    record, outlook = subject = seen.subjects[name]
+    waiting = (record.step(site) for site in (*outlook.in_doubt, *outlook.pending))
     times = [
-        *(report.since for report in seen.blockers if identity_in(report.id) in linked),
-        *(step.pending_since or step.started for step in (*doubts, *pending)),
+        *(since.get(stop.identity) for stop in record.stops.current),
+        *(step.pending_since or step.started for step in waiting),
     ]
-    left = record.expires - now if record.expires else None
+    left = record.expires - seen.now if record.expires and outlook.verdict != "sent" else None
     return {
         "subject": name,
-        "state": _state(record, now),
-        "at": ", ".join(_where_it_is(record)),
-        "blocked_by": ", ".join(dict.fromkeys(link.kind for link in record.links)),
+        "state": subject.state(seen.now),
+        "at": ", ".join(_where_it_is(subject)),
+        "blocked_by": ", ".join(dict.fromkeys(stop.kind for stop in record.stops.current)),
         "since": _when(min(filter(None, times), default=None)),
         "time_left": None if left is None else _duration(left),
         "seconds_left": None if left is None else round(left.total_seconds()),
-        "in_doubt": [_name(step) for step in doubts],
-        "pending": [_name(step) for step in pending],
-        "commands": list(_commands(record, store)),
+        "in_doubt": list(map(_name, outlook.in_doubt)),
+        "pending": list(map(_name, outlook.pending)),
+        "commands": [" ".join(map(pasteable, words)) for _, words in typed],
     }
 
 
-def _commands(record: SubjectRecord, store: Sequence[str]) -> Iterator[str]:
-    for step in record.steps.values():
-        names, item = (step.site.subject, step.site.step), step.site.item
-        if step.in_doubt:
-            yield command("resolve", *names, item=item, options=["--happened", *store])
-        elif step.cycles_to_skip:
-            yield command("redo", *names, item=item, options=store)
+def _commands(
+    name: str, subject: LiveSubject, store: Sequence[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """What an operator can type for a subject, each with the key of its advice."""
+    record, outlook = subject
+    for site in (effect.site for effect in record.effects.values() if not effect.may_start):
+        if site in (*outlook.in_doubt, *outlook.pending):
+            options = ["--happened", *store]
+            yield (
+                "--happened",
+                arguments("resolve", name, site.step, item=site.item, options=options),
+            )
+    spent = (site.item for site, _, _ in outlook.stopped if site.step == CONSUME)
+    for item in filter(outlook.gate.waiting_on.__contains__, spent):
+        options = ["--failed", "REASON", *store]
+        yield "--failed", arguments("resolve", name, RUN, item=item, options=options)
+    for site in (step.site for step in record.steps.values() if step.cycles_to_skip):
+        yield "redo", arguments("redo", name, site.step, item=site.item, options=store)
 
 
-def _state(record: SubjectRecord, now: datetime) -> str:
-    working = record.lease and record.lease.is_live(now)
-    states = {
-        "in doubt": record.doubts() and (record.ended or not working),
-        "blocked": record.links,
-        "working": working,
-        "interrupted": record.lease or record.unfinished == INTERRUPTED,
-        "pending": record.pending(),
-        "undecided": not record.decision().decided,
-    }
-    return next((state for state, holds in states.items() if holds), "complete")
-
-
-def _where_it_is(record: SubjectRecord) -> Iterator[str]:
-    steps = [step for step in record.steps.values() if step.tries]
-    for step in steps[:3]:
-        yield _name(step) + (" (pending)" if step.pending else " (in doubt)" * step.in_doubt)
+def _where_it_is(subject: LiveSubject) -> Iterator[str]:
+    outlook = subject.outlook
+    steps = [
+        *(f"{_name(site)} (in doubt)" for site in outlook.in_doubt),
+        *(f"{_name(site)} (pending)" for site in outlook.pending),
+        *(_name(stopped.site) for stopped in outlook.stopped),
+    ]
+    yield from steps[:3]
     if len(steps) > 3:
         yield f"{len(steps) - 3} more"
-    if record.items:
-        judged = sum(standing is not None for standing in record.standings().values())
-        yield f"{judged} of {len(record.items)} items judged"
+    if outlook.standings:
+        judged = sum(standing is not None for standing in outlook.standings.values())
+        yield f"{judged} of {len(outlook.standings)} items judged"
 
 
 def history(options: Namespace) -> int:
-    """Show the last cycles and reports or, for one subject, what its steps last did."""
+    """Show the last cycles and reports, or one subject's steps."""
     if options.last < 1:
         raise ValueError("--last takes a number above 0")
     seen = overview(shared.store_of(options))
@@ -189,7 +187,7 @@ def _steps(seen: Overview, subject: str) -> dict[str, list[Row]]:
         raise ValueError("no live subject has that name: see status")
     rows = [
         {"at": stamp(e.at), "item": e.item, "step": e.step, "outcome": e.outcome, "times": e.times}
-        for e in seen.subjects[subject].history
+        for e in seen.subjects[subject].record.history
     ]
     return {"steps": rows}
 
@@ -212,17 +210,45 @@ def _cycles_and_reports(seen: Overview) -> dict[str, list[Row]]:
 
 
 def _table(rows: list[Row], columns: str = "") -> None:
-    if rows:
-        names = columns.split() or list(rows[0])
-        print()
-        table(
-            [name.upper().replace("_", " ") for name in names],
-            (["-" if row[name] in (None, "") else row[name] for name in names] for row in rows),
+    """A table if it fits the terminal, and otherwise a paragraph for each row."""
+    if not rows:
+        return
+    names = columns.split() or list(rows[0])
+    titles = [name.replace("_", " ") for name in names]
+    cells = [["" if row[name] is None else str(row[name]) for name in names] for row in rows]
+    lines = table_lines([title.upper() for title in titles], ([c or "-" for c in r] for r in cells))
+    if all(len(line) <= _room(line) for line in lines):
+        print("", *lines, sep="\n")
+        return
+    for row in cells:
+        facts = (
+            f"{title.capitalize()}: {cell}" for title, cell in zip(titles, row, strict=True) if cell
         )
+        print("", *map(_wrapped, facts), sep="\n")
 
 
-def _name(step: Step) -> str:
-    return "/".join(filter(None, (step.site.item, step.site.step)))
+def _wrapped(text: str) -> str:
+    line = printable(text)
+    lines = textwrap.wrap(line, _room(line), subsequent_indent="  ", break_on_hyphens=False)
+    return "\n".join(map(printable, lines))  # a new line could open with a CI command
+
+
+def _room(line: str) -> int:
+    """Some characters take two columns."""
+    return _WIDTH // 2 if any(east_asian_width(letter) in "WF" for letter in set(line)) else _WIDTH
+
+
+def _wrapped_command(words: list[str]) -> str:
+    lines = [" "]
+    for word in map(pasteable, words):
+        if len(f"{lines[-1]} {word} \\") > _WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {word}"
+    return " \\\n".join(lines)
+
+
+def _name(site: Site) -> str:
+    return "/".join(filter(None, (site.item, site.step)))
 
 
 def _when(when: datetime | None) -> str | None:

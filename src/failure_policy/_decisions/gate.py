@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from datetime import date, datetime
+from math import isfinite
+from numbers import Number
+from typing import Any, cast
 
 from attrs import field, frozen
 
 from .._model.errors import Misuse
 from .._model.kinds import Kind, unknown
-from .._model.values import Failure, Word
+from .._model.values import Failure, Word, utc
 
 RULES = ("earliest_valid", "best_of", "all_must_pass")
 
 
 @frozen
 class Passed:
-    """The item passed. ``value`` is yours, such as the review, and is never stored or shown."""
+    """The item passed. ``value`` is yours, such as the review. A cycle never stores it."""
+
+    _record_type = "passed"
+    _stored = "value?"
 
     value: Any = field(default=None, repr=False)
 
@@ -24,6 +30,9 @@ class Passed:
 @frozen
 class Failed:
     """The item failed on its own merits, for a reason that you state."""
+
+    _record_type = "failed"
+    _stored = "reason value?"
 
     reason: str = field(repr=False)
     value: Any = field(default=None, repr=False)
@@ -80,10 +89,14 @@ def gate(
     :param filed: By item: when it was filed, as distinct numbers or times. ``earliest_valid``
         needs it. An item that is filed but has no standing is unjudged.
     """
+    in_order = filing_order(rule, standings, filed)
+    return decide(rule, ((item, standings.get(item)) for item in in_order))
+
+
+def decide(rule: str, in_filing_order: Iterable[tuple[str, Standing]]) -> Decision:
     passed: list[str] = []
     failed, unjudged = False, []
-    for item in filing_order(rule, standings, filed):
-        standing = standings.get(item)
+    for item, standing in in_filing_order:
         if isinstance(standing, Passed):
             passed.append(item)
             if rule == "earliest_valid":
@@ -114,8 +127,23 @@ def filing_order(rule: str, items: Iterable[str], filed: Mapping[str, Any] | Non
         return list(items)
     if missing := [item for item in items if item not in filed]:
         raise ValueError(f"item {missing[0]!r} has no place in the filing order")
-    if any(isinstance(when, str) or when != when for when in filed.values()):  # "10" < "9"; NaN
-        raise ValueError("give the filing order as numbers or times")
-    if rule == "earliest_valid" and len(set(filed.values())) < len(filed):
+    places = {item: filing_place(when) for item, when in filed.items()}
+    if rule == "earliest_valid" and len(set(map(repr, places.values()))) < len(places):
         raise ValueError("two items share a place in the filing order: break the tie")
-    return sorted(filed, key=filed.__getitem__)
+    return sorted(places, key=places.__getitem__)
+
+
+def filing_place(when: Any) -> list[Any]:
+    """A filing time as a sort key that JSON can hold. Equal times give equal keys."""
+    if isinstance(when, (tuple, list)) and when:  # what follows the first part breaks a tie
+        first, *rest = when
+        parts = ([part] if isinstance(part, str) else filing_place(part) for part in rest)
+        return sum(parts, filing_place(first))
+    if isinstance(when, datetime):
+        when = utc(when).timestamp()
+    elif isinstance(when, date):
+        when = when.toordinal()
+    # As strings, "10" would come before "9".
+    if not isinstance(when, Number) or not isfinite(number := cast(float, when)):
+        raise ValueError("give the filing order as numbers or times")
+    return [int(number) if number == int(number) else float(number)]

@@ -11,9 +11,8 @@ from attrs import evolve, field, frozen
 from .._model.kinds import Kind
 from .._model.markup import inert
 from .._model.policy import GUARDIAN, Policy
-from .._model.redaction import escape, printable, redact, secret_values
-from .._model.redaction import excerpt as excerpt
-from .._model.values import Failure
+from .._model.redaction import escape, excerpt, printable, redact, secret_values
+from .._model.values import Failure, plain
 from .exits import stamp
 
 _NAMES_SHOWN = 20
@@ -38,12 +37,12 @@ class Site:
 
     _stored = "subject step item provider host discriminator"
 
-    subject: str
-    step: str
-    item: str = field(default="", kw_only=True)
-    provider: str = field(default="", kw_only=True)
-    host: str = field(default="", kw_only=True)
-    discriminator: str = field(default="", kw_only=True)
+    subject: str = field(converter=plain)
+    step: str = field(converter=plain)
+    item: str = field(default="", converter=plain, kw_only=True)
+    provider: str = field(default="", converter=plain, kw_only=True)
+    host: str = field(default="", converter=plain, kw_only=True)
+    discriminator: str = field(default="", converter=plain, kw_only=True)
 
 
 def scope_of(site: Site, kind: Kind) -> str:
@@ -79,14 +78,14 @@ class Report:
     :param id: The blocker's identity and an occurrence number. A repeat has the same id.
     :param scope: What it blocks: an ``"item"``, ``"subject"``, ``"provider"`` or ``"host"``.
     :param kind: A kind of failure, or a notice: ``"expires_soon"``, ``"expired"``,
-        ``"pending_too_long"`` or ``"store_failed"``.
+        ``"pending_too_long"``, ``"already_happened"`` or ``"store_failed"``.
     :param site: Where it was first met.
     :param since: When that was.
     :param remedy: What the operator must change.
     :param status: The HTTP status, where one is known.
     :param resets_at: When the limit lifts, if that is known.
     :param error: The tool's own diagnosis, redacted.
-    :param subjects: From a :class:`Cycle`: the subjects that it blocks, or the first 50.
+    :param subjects: The subjects that it blocks, or the first 50.
     :param subject_count: How many it blocks in all.
     :param cleared: When it cleared, if it has by the time that it is sent.
     """

@@ -1,1 +1,1 @@
-"""A Guardian's cycle: pure records and transitions, and the journal that stores them."""
+"""A Guardian: pure rules, the records that store them, and the two classes that a caller uses."""

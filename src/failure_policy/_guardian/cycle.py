@@ -11,38 +11,36 @@ from typing import Any
 
 from attrs import evolve
 
-from .._decisions.attempts import Action, Answer
+from .._decisions.attempts import Action, Answer, Pending
 from .._decisions.exits import ExitStatus
-from .._decisions.reports import Report, Site, excerpt
+from .._decisions.reports import Report, Site
 from .._model.errors import LeaseError, Misuse, RecordError, StateError, StoreError
 from .._model.policy import GUARDIAN, Policy
-from .._model.redaction import printable, secret_values
-from .._model.values import Failure, strings, with_name, without_name
+from .._model.redaction import printable
+from .._model.values import Failure, plain, strings, utc, without_name
 from .._running.calls import describe, is_cancellation, require_sync
 from .._running.events import Events, Hook, logger
 from .._running.flows import Flow, run_flow, run_flow_async, sleep_async
-from .._running.loop import Driver, Sleep
-from .._storage.breaker import StoredBreaker
-from .._storage.clock import Clock, utc_now
+from .._running.loop import Sleep
+from .._running.process import ProcessResult
+from .._storage.clock import Clock, checked_clock, utc_now
 from .._storage.ledger import StoredLedger
-from .._storage.protocol import Store, new_token
+from .._storage.protocol import Store
 from .._storage.records import DEADLINE, clock_of
 from ..allowance import AllowanceLedger
-from . import describing
-from .board import Board
-from .crashes import Crashes
-from .cycle_log import CycleBreaker, CycleLog, CycleState
-from .cycle_step import CYCLE, run_cycle_step
-from .journal import Journal
-from .leases import Leases
-from .migration import migrate
-from .notices import store_failed
-from .records import INTERRUPTED, PENDING, SubjectRecord
-from .result import CycleResult, conclude
-from .sending import Sender, store_report
-from .subject import Subject, ending_of, unusable
+from .cycle_step import run_cycle_step
+from .formats.migration import open_current
+from .results import StepDriver
+from .rules.describe import Description
+from .rules.notices import store_failed, unusable
+from .rules.record import CYCLE, INTERRUPTED, PENDING
+from .rules.result import CycleResult, conclude
+from .stored.journal import SubjectWriter
+from .stored.leases import Leases
+from .stored.outbox import Outbox, store_report
+from .stored.sweep import Sweep
+from .subject import Subject, ending_of
 
-_MOST_ITEMS = 20_000
 _NO_RECORD = "no cycle of this name began, or it is too old to be remembered"
 _INTERRUPTIONS = ("KeyboardInterrupt", "SystemExit", "CancelledError")
 
@@ -54,12 +52,14 @@ class Cycle:
 
     :param store: From :func:`open_store`, or your own.
     :param name: Names the cycle. Use the same name after a restart, and a new one for a new cycle.
+        A name that is used again an hour after its cycle finished also begins a new one.
     :param policy: The rules for retries, holds and reports.
     :param providers: The configured providers, beyond those that this cycle's steps name.
-    :param secrets: Values to keep out of everything that is stored or reported.
+    :param secrets: Values to keep out of everything that is stored or reported, beyond those
+        that the environment holds under a secret's name.
     :param worker: A name that no other running worker has. With one, a restart in the same cycle
         takes its subjects back at once; without, it waits for their leases to lapse.
-    :param lease: Seconds that a lease lasts after each write. Let it outlast your longest step.
+    :param lease: Seconds that a lease outlasts its worker. It is renewed while your calls run.
     :param ledger: By default a :class:`StoredLedger` on the same store.
     :param clock: By default the store's, if it has one, and otherwise this machine's.
     :param deadline: Seconds that one write keeps trying against other writers.
@@ -86,32 +86,28 @@ class Cycle:
         lease = lease if isinstance(lease, timedelta) else timedelta(seconds=lease)
         if not name or lease <= timedelta(0):
             raise ValueError("a cycle needs a name, and a lease longer than nothing")
-        self._own_clock = clock or utc_now  # for when the store's is out of reach
-        clock = clock or clock_of(store, utc_now)
-        log = CycleLog(store, name, clock, deadline)
-        fleet = None
-        if policy.probes:
-            fleet = StoredBreaker(store, policy, clock=clock, deadline=deadline)
-        self._journal = journal = Journal(
-            driver=Driver(policy, clock, Events(name, on_event)),
+        self._own_clock = checked_clock(clock or utc_now)  # for when the store's is out of reach
+        now = self._own_clock if clock else clock_of(store, utc_now)
+        driver = StepDriver(policy, now, Events(plain(name), on_event))
+        self._writer = writer = SubjectWriter.open(
+            store,
+            driver,
+            plain(name),
+            worker=plain(worker or ""),
+            lease=lease,
+            secrets=secrets,
+            deadline=deadline,
             sleep=sleep,
-            owner=log.owner(worker or new_token()),
-            lease_length=lease,
-            secrets=secret_values(secrets),
-            board=Board(store, deadline, name, tell_clearing=policy.report_clearing),
-            log=log,
-            breaker=CycleBreaker(log, policy, clock, fleet),
         )
-        self._providers = strings(providers)
-        journal.check_names(name, worker or "", *self._providers)
-        self._leases = Leases(store, journal, deadline)
-        self._crashes = Crashes(store, journal, deadline)
-        self._sender = Sender(store, journal, deadline)
+        for given in (name, worker or ""):
+            writer.name(given)
+        self._providers = tuple(map(writer.name, strings(providers)))
+        self._leases, self._sweep, self._outbox = Leases(writer), Sweep(writer), Outbox(writer)
         self._ledger = ledger or StoredLedger(store, deadline=deadline)
-        self._open_store = partial(migrate, store, journal.board, clock, deadline)
-        self._has_begun = self._has_joined = False
+        self._has_begun = self._has_worked = self._has_joined = False
         self._cut_short: set[str] = set()  # subjects that a failure of the store stopped
         self._trouble = self._store_error = ""  # what went wrong and could not be stored
+        self._not_sent: dict[str, str] = {}  # by report, what the channel did
 
     def work(
         self,
@@ -122,13 +118,14 @@ class Cycle:
         items: Items = None,
         rule: str | None = None,
         needs: Iterable[str] | None = None,
-        probe: Callable[[], Failure | None] | None = None,
+        probe: Callable[[], object] | None = None,
         expires: datetime | None = None,
     ) -> ExitStatus:
         """:meth:`begin` a subject, call ``work`` with it, and end it. Returns how it stands.
 
         Whatever goes wrong, or a Failure that ``work`` returns, blocks this subject alone and
-        shows in :meth:`finish`. Only a cancellation is raised.
+        shows in :meth:`finish`. Only a cancellation is raised. For a planned stop, ``work`` returns
+        ``Pending()``.
         """
         take = partial(self._take, subject, version, items, rule, needs, expires, ends_itself=True)
         return run_flow(self._work(subject, take, work, probe, expires))
@@ -142,10 +139,10 @@ class Cycle:
         items: Items = None,
         rule: str | None = None,
         needs: Iterable[str] | None = None,
-        probe: Callable[[], Awaitable[Failure | None] | Failure | None] | None = None,
+        probe: Callable[[], object] | None = None,
         expires: datetime | None = None,
     ) -> ExitStatus:
-        """The same for a coroutine function, which runs its steps with ``step_async``."""
+        """The same for a coroutine function, which uses the subject's ``_async`` methods."""
         take = partial(self._take, subject, version, items, rule, needs, expires, ends_itself=True)
         return await run_flow_async(self._work(subject, take, work, probe, expires))
 
@@ -157,7 +154,7 @@ class Cycle:
         items: Items = None,
         rule: str | None = None,
         needs: Iterable[str] | None = None,
-        probe: Callable[[], Failure | None] | None = None,
+        probe: Callable[[], object] | None = None,
         expires: datetime | None = None,
     ) -> Subject | None:
         """Take a subject's lease. Returns None if the subject has settled.
@@ -166,13 +163,13 @@ class Cycle:
 
         :param version: Under a new version, steps and standings start afresh. Allowances do not.
         :param items: By item, when it was filed. Only ``earliest_valid`` needs more than names.
-            An item whose filing time changes is judged again.
-        :param rule: As for :func:`gate`. A new subject has ``all_must_pass``.
+            They are added to those that it has. One whose filing time changes is judged again.
+        :param rule: As for :func:`gate`. With none, every item must be judged, and must pass.
         :param needs: The capabilities that the subject asks for.
-        :param probe: A cheap check, which returns None or a Failure. It runs only while the
-            subject is held, in place of the step that failed.
+        :param probe: A cheap check, which returns None, a Failure or a ProcessResult. It runs only
+            while the subject is held, in place of the step that failed.
         :param expires: If the subject is unfinished six hours before this time, or at it, the
-            operator is told.
+            operator is told, unless its Verdict has gone out.
         :raises LeaseError: If another worker holds the subject.
         """
         begun = self._take(subject, version, items, rule, needs, expires)
@@ -182,8 +179,13 @@ class Cycle:
 
     def resume(self, subject: str) -> Subject:
         """A subject that this worker has begun in this cycle, perhaps in another process."""
-        self._open_store()
-        return Subject(subject, self._journal, self._leases.key(subject), self._ledger)
+        open_current(self._writer)
+        return Subject(plain(subject), self._writer, self._writer.key(subject), self._ledger)
+
+    def unfinished(self) -> tuple[str, ...]:
+        """The subjects that still owe something, even those that your listing has dropped."""
+        open_current(self._writer)
+        return tuple(self._sweep.unfinished())
 
     def step(
         self, name: str, call: Callable[[], Any], *, provider: str = "", host: str = ""
@@ -193,43 +195,53 @@ class Cycle:
         It runs whenever you ask, and what stops it is a blocker like any other.
 
         :param call: Returns a :class:`Failure`, or any value, which becomes the answer's ``value``.
+            A :class:`ProcessResult` that failed is its failure.
         """
-        sleep = self._journal.sleep or time.sleep
+        sleep = self._writer.sleep or time.sleep
         return run_flow(self._step(name, call, provider, host, sleep))
 
     async def step_async(
         self, name: str, call: Callable[[], Any], *, provider: str = "", host: str = ""
     ) -> Answer:
         """The same as :meth:`step`, where ``call`` may be a coroutine function."""
-        sleep = self._journal.sleep or sleep_async
+        sleep = self._writer.sleep or sleep_async
         return await run_flow_async(self._step(name, call, provider, host, sleep))
 
-    def remove(self, subject: str, *, damaged: bool = False) -> None:
+    def remove(self, subject: str, *, damaged: bool = False) -> bool:
         """A subject has settled: clear its blockers and leave a tombstone. Its allowances stay.
 
+        Returns False, and changes nothing, while another worker has the subject.
+
         :param damaged: Remove it even if its record cannot be read.
+        :raises Misuse: While one of its effects is in doubt.
         """
-        self._journal.check_names(subject)
+        subject = self._writer.name(subject)
         self._begin_cycle()
-        self._leases.remove(subject, damaged=damaged)
+        try:
+            self._leases.remove(subject, damaged=damaged)
+        except LeaseError:
+            return False
+        return True
 
     def outbox(self) -> tuple[Report, ...]:
         """The reports to send, oldest first. Empty while another worker is sending them."""
         self._begin_cycle()
-        self._crashes.report()
-        self._leases.expiries.announce()
-        return self._sender.take(self._store_failed)
+        self._sweep.check_workers()
+        self._sweep.review_due()
+        return self._outbox.take(self._store_failed)
 
-    def acknowledge(self, report_id: str) -> None:
-        """A report has been sent."""
+    def acknowledge(self, report_id: str) -> bool:
+        """A report has been sent. Returns False if no report has that id."""
         if not self._has_begun:
-            self._open_store()
-        self._sender.acknowledge(report_id)
+            open_current(self._writer)
+        self._not_sent.pop(report_id, None)
+        return self._outbox.acknowledge(report_id)
 
     def send_reports(self, channel: Callable[[Report], object]) -> None:
-        """Hand each report to your channel. One that it raises on stays for the next cycle.
+        """Hand each report to your channel. If the store has failed, it is told that too.
 
-        If the store has failed in this cycle, the channel is told that too.
+        A report stays for the next cycle if the channel raises, or returns False, a Failure or a
+        ProcessResult that failed.
         """
         try:
             for report in self.outbox():
@@ -237,8 +249,15 @@ class Cycle:
                     self.acknowledge(report.id)
         except StateError as error:
             self._store_failed(error)
-        if self._store_error and self._send(channel, self._store_report()):
+        if self.store_report and self._send(channel, self.store_report):
             self._store_error = ""
+
+    @property
+    def store_report(self) -> Report | None:
+        """The report to send if the store has failed in this cycle. No outbox can hold it."""
+        if not self._store_error:
+            return None
+        return store_report(self._store_error, self._own_clock(), self._writer.secrets)
 
     def finish(self) -> CycleResult:
         """End the subjects that this worker still holds, and say how the cycle went."""
@@ -250,24 +269,19 @@ class Cycle:
                 exit_status=ExitStatus.BLOCKED, last_line=printable(f"blocked: {error}")
             )
         outcome = ending_of(result.exit_status)
-        self._journal.driver.events.emit(type="ending", at=self._own_clock(), outcome=outcome)
+        self._writer.driver.events.emit(type="ending", at=self._own_clock(), outcome=outcome)
         return result
 
-    def _begin_cycle(self, *, as_worker: bool = False) -> None:
-        def enter(state: CycleState) -> CycleState:
-            if as_worker:
-                state = evolve(state, workers=with_name(state.workers, journal.owner))
-            # If the log has dropped this very cycle, starting it anew would forget its failures.
-            if state.began or self._has_begun:
-                return state
-            return evolve(state, began=journal.driver.clock())
-
-        journal, joins = self._journal, as_worker and not self._has_joined
-        self._open_store(create=True)
-        journal.log.change(enter)
-        self._has_begun = True
-        if joins:
-            self._crashes.join()
+    def _begin_cycle(self, *, to_work: bool = False, as_worker: bool = False) -> None:
+        writer, is_new_work = self._writer, to_work and not self._has_worked
+        open_current(writer, create=True)
+        # If the log has dropped this very cycle, starting it anew would forget its failures.
+        may_create = is_new_work or not self._has_begun
+        owner = writer.owner if as_worker else ""
+        writer.log.enter(may_renew=is_new_work, may_create=may_create, owner=owner)
+        self._has_begun, self._has_worked = True, self._has_worked or to_work
+        if as_worker and not self._has_joined:
+            self._sweep.join()
             self._has_joined = True
 
     def _take(
@@ -281,26 +295,20 @@ class Cycle:
         *,
         ends_itself: bool = False,
     ) -> Subject | None:
-        self._begin_cycle(as_worker=True)
-        names = None if items is None else tuple(dict.fromkeys(strings(items)))
-        filed = items if isinstance(items, Mapping) else None
-        needed = None if needs is None else strings(needs)
-        if names and len(names) > _MOST_ITEMS:
-            raise ValueError(f"a subject has at most {_MOST_ITEMS:,} items, not {len(names):,}")
-        self._journal.check_names(subject, version or "", *(names or ()), *(needed or ()))
-        if "" in (subject, *(names or ())):
-            raise ValueError("a subject and each of its items needs a name")
-        if expires is not None and not (isinstance(expires, datetime) and expires.tzinfo):
-            raise ValueError("expires= takes a datetime with a time zone")
-
-        def described(record: SubjectRecord) -> SubjectRecord:
-            record = describing.with_version(record, version)
-            record = describing.with_items(record, names, filed, rule)
-            record = describing.with_needs(record, needed)
-            return evolve(record, expires=expires or record.expires, ends_itself=ends_itself)
-
-        key = self._leases.take(subject, described)
-        return Subject(subject, self._journal, key, self._ledger) if key else None
+        self._begin_cycle(to_work=True, as_worker=True)
+        name = self._writer.name
+        filed = items if isinstance(items, Mapping) else dict.fromkeys(strings(items or ()))
+        described = Description(
+            version=None if version is None else name(version),
+            items=None if items is None else {name(item): when for item, when in filed.items()},
+            rule=name(rule) if rule else None,
+            needs=None if needs is None else tuple(map(name, strings(needs))),
+            expires=None if expires is None else utc(expires),
+        )
+        if not (subject := name(subject)) or "" in filed:
+            raise Misuse("a subject and each of its items needs a name")
+        key = self._leases.take(subject, described, ends_itself=ends_itself)
+        return Subject(subject, self._writer, key, self._ledger) if key else None
 
     def _work(
         self,
@@ -310,7 +318,7 @@ class Cycle:
         probe: Callable[[], Any] | None,
         expires: datetime | None,
     ) -> Flow[ExitStatus]:
-        begun = None
+        begun, subject = None, self._writer.label(subject)
         self._cut_short.discard(subject)
         try:
             try:
@@ -318,7 +326,8 @@ class Cycle:
             except StateError:
                 raise
             except Exception as error:  # only the library has run, so the message is its own
-                self._leases.refuse(excerpt(str(subject), self._journal.secrets), error, expires)
+                is_a_time = isinstance(expires, datetime) and expires.utcoffset() is not None
+                self._leases.refuse(subject, error, utc(expires) if expires and is_a_time else None)
                 return ExitStatus.BLOCKED
             return (yield from self._run(begun, work, probe)) if begun else ExitStatus.OK
         except LeaseError:
@@ -343,38 +352,38 @@ class Cycle:
     ) -> Flow[ExitStatus]:
         returned, raised = None, None
         try:
-            if probe is None or (yield from subject._probe(probe)):
-                returned = require_sync((yield partial(work, subject)))
+            with subject.keep_lease():
+                if probe is None or (yield from subject._probe(probe)):
+                    returned = require_sync((yield partial(work, subject)))
         except RecordError as error:
             returned = unusable(error)
         except StateError:
             raise
         except Exception as error:
             raised = error
-        result = self._journal.driver.read_result(returned, raised)
-        return subject._end(result if isinstance(result, Failure) else None, raised)
+        result = self._writer.driver.read_result(returned, raised)
+        return subject._end(result if isinstance(result, (Failure, Pending)) else None, raised)
 
     def _step(
         self, name: str, call: Callable[[], Any], provider: str, host: str, sleep: Sleep
     ) -> Flow[Answer]:
-        self._journal.check_names(name, provider, host)
+        name, provider, host = map(self._writer.name, (name, provider, host))
         # The same name on another provider or host is another step.
         step = " on ".join(filter(None, (name, provider, host)))
         site = Site(CYCLE, step, provider=provider, host=host)
         try:
-            self._begin_cycle()
-            key = self._leases.key(CYCLE)
-            return (yield from run_cycle_step(self._journal, key, site, call, sleep))
+            self._begin_cycle(to_work=True)
+            return (yield from run_cycle_step(self._writer, site, call, sleep))
         except StateError as error:
             self._store_failed(error)
             return Answer(Action.STOP, store_failed(str(error)))
 
     def _finish(self) -> CycleResult:
-        journal = self._journal
-        self._open_store()
+        writer = self._writer
+        open_current(writer)
         for subject in self._cut_short:
-            journal.note_ending(excerpt(subject, journal.secrets), INTERRUPTED)
-        for subject in journal.log.working(journal.owner):
+            writer.note_ending(subject, INTERRUPTED)
+        for subject in writer.log.working(writer.owner):
             try:
                 self._leases.take_back(subject)
                 self.resume(subject)._end(None, by_finish=True)
@@ -382,24 +391,26 @@ class Cycle:
                 self._leases.lost(subject)
             except RecordError as error:
                 self._leases.block_unusable(subject, error)
-        self._sender.release()
-        self._leases.expiries.announce()
-        self._has_joined = False
-        unsent, state = len(journal.board.unsent(self._store_failed)), journal.log.read()
-        others_work = any(journal.log.working(owner) for owner in state.workers)
+        self._outbox.release()
+        self._sweep.review_due()
+        self._has_joined = self._has_worked = False
+        unsent, state = writer.board.unsent(self._store_failed), writer.log.read()
+        not_sent = (self._not_sent[report.id] for report in unsent if report.id in self._not_sent)
+        others_work = any(writer.log.working(owner) for owner in state.workers)
         result = conclude(
-            journal.driver.policy,
+            writer.driver.policy,
             {*state.reasons, PENDING} if others_work else state.reasons,
             sorted({*self._providers, *state.providers}),
-            journal.breaker.outages,
-            unsent=unsent,
-            trouble=self._trouble or ("" if state.began else _NO_RECORD),
+            writer.breaker.outages,
+            unsent=len(unsent),
+            trouble=self._trouble or next(not_sent, "") or ("" if state.began else _NO_RECORD),
         )
         if state.began:
-            journal.log.change(
+            writer.log.change(
                 lambda latest: evolve(
                     latest,
-                    workers=without_name(latest.workers, journal.owner),
+                    workers=without_name(latest.workers, writer.owner),
+                    finished=latest.finished or writer.driver.clock(),
                     exit_status=int(result.exit_status),
                     last_line=result.last_line,
                 )
@@ -410,19 +421,23 @@ class Cycle:
         """Let another worker in at once. `finish` still ends the subject, if it can."""
         if subject:
             with suppress(StateError):
-                self._journal.release(subject._key)
+                self._writer.release(subject._key)
 
     def _send(self, channel: Callable[[Report], object], report: Report) -> bool:
         try:
-            require_sync(channel(report))
+            answer = require_sync(channel(report))
         except Exception as error:
             if is_cancellation(error):
                 raise
-            cause = error if isinstance(error, Misuse) else describe(error)
-            self._trouble = f"a report was not sent ({cause})"
-            logger.error("a report was not sent: the channel raised %s", describe(error))
-            return False
-        return True
+            why = str(error) if isinstance(error, Misuse) else describe(error)
+        else:
+            failure = answer.failure if isinstance(answer, ProcessResult) else answer
+            if not (failure is False or isinstance(failure, Failure)):
+                return True
+            why = failure.kind if failure else "the channel returned False"
+        self._not_sent[report.id] = f"a report was not sent ({why})"
+        logger.error("a report was not sent: %s", why)
+        return False
 
     def _store_failed(self, error: StateError, subject: str | None = None) -> None:
         self._trouble = str(error)
@@ -431,6 +446,3 @@ class Cycle:
         if not has_blocker:
             self._store_error = str(error)
         logger.error("state is out of reach: %s", type(error).__name__)
-
-    def _store_report(self) -> Report:
-        return store_report(self._store_error, self._own_clock(), self._journal.secrets)

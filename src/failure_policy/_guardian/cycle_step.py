@@ -1,13 +1,12 @@
 """A step outside any subject, such as listing the subjects.
 
 Its value is never stored, so it has to run again after a restart. Its attempts are therefore kept
-in memory, and only its links to blockers are stored, under a subject that all workers share.
+in memory, and only what stopped it is stored, under a subject that all workers share.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from attrs import evolve
@@ -20,11 +19,9 @@ from .._running.flows import Flow
 from .._running.loop import Driver, Run, Sleep
 from .._running.memory import MemoryJournal
 from .._running.providers import Providers
-from .journal import Journal, SubjectKey
-from .records import PENDING
-from .transitions import Rules
-
-CYCLE = "(cycle)"
+from .rules.change import Change, Context, block
+from .rules.record import PENDING, SubjectRecord
+from .stored.journal import SubjectWriter
 
 
 class _Attempts(MemoryJournal):
@@ -44,18 +41,24 @@ class _Attempts(MemoryJournal):
 
 
 def run_cycle_step(
-    journal: Journal, key: SubjectKey, site: Site, call: Callable[[], Any], sleep: Sleep
+    writer: SubjectWriter, site: Site, call: Callable[[], Any], sleep: Sleep
 ) -> Flow[Answer]:
     # Nothing counts corrections across calls here, so a malformed call is a blocker at once.
-    driver = evolve(journal.driver, policy=evolve(journal.driver.policy, corrections=0))
-    breaker = journal.breaker if site.provider else None
+    driver = evolve(writer.driver, policy=evolve(writer.driver.policy, corrections=0))
+    breaker = writer.breaker if site.provider else None
     providers = Providers([site.provider], driver.policy, driver.clock, breaker)
     attempts = _Attempts(driver, providers, site)
-    name = f"{CYCLE} {site.step}"
-    journal.note_ending(name, PENDING)  # which stands if this call is cut short
+    name = f"{site.subject} {site.step}"
+    writer.note_ending(name, PENDING)  # which stands if this call is cut short
     answer = yield from driver.drive(attempts, lambda _provider: call(), sleep)
     answer = evolve(answer, ran=attempts.ran, value=attempts.value)
-    journal.commit_without_lease(key, partial(Rules.finish_cycle_step, site=site, answer=answer))
+
+    def finish(context: Context, record: SubjectRecord) -> Change:
+        if answer.failure:
+            return Change(block(context, record, site, answer.failure))
+        return Change(evolve(record, stops=record.stops.after_success(site)), succeeded=site)
+
+    writer.commit_without_lease(writer.key(site.subject), finish)
     why = PENDING if answer.action is Action.PENDING else ""
-    journal.note_ending(name, answer.failure.kind if answer.failure else why)
+    writer.note_ending(name, answer.failure.kind if answer.failure else why)
     return answer

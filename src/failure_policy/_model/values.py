@@ -17,6 +17,7 @@ from .kinds import BUILT_IN, Kind, KindName, as_kind
 
 Origin = Literal["response", "exception", "agent", "command"]
 
+TURNED_AWAY = "provider-down"  # the rule of a failure for which no call was made
 _LONGEST_LINE = 300  # of a failure's detail, where it is printed
 
 
@@ -198,6 +199,11 @@ class Failure:
     :param is_bug: Whether it is a mistake in your own code, which no breaker counts.
     :param refused: Your word that the call was turned away before it did anything. The library says
         so only of a program that did not start: no status, text or kind proves it.
+    """
+
+    _record_type = "failure"
+    _stored = """
+        kind rule status? resets_at? detail remedy retryable missing is_bug refused
     """
 
     kind: Kind = field(converter=as_kind)

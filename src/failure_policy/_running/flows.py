@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -45,19 +46,27 @@ async def run_flow_async(flow: Flow[T], *, uses_store: bool = True) -> T:
         except StopIteration as end:  # a future cannot carry this as an exception
             return end
 
+    loop = asyncio.get_running_loop()
     resume: Callable[[Any], Any] = flow.send
     value: object = None
     while True:
         if uses_store:
-            advancing = asyncio.ensure_future(asyncio.to_thread(advance, resume, value))
-            try:
-                call = await asyncio.shield(advancing)
-            except asyncio.CancelledError as cancelled:
-                # A thread cannot be stopped, so let it finish before the flow hears of this.
-                if isinstance(await advancing, StopIteration):
-                    raise
+            advancing = loop.run_in_executor(None, copy_context().run, advance, resume, value)
+            cancelled = None
+            # A thread cannot be stopped, so let it finish, however often this is cancelled.
+            while not advancing.done():
+                try:
+                    await asyncio.wait([advancing])
+                except asyncio.CancelledError as error:
+                    cancelled = error
+            if cancelled and (
+                advancing.exception() or isinstance(advancing.result(), StopIteration)
+            ):
+                raise cancelled
+            if cancelled:
                 resume, value = flow.throw, cancelled
                 continue
+            call = advancing.result()
         else:
             call = advance(resume, value)
         if isinstance(call, StopIteration):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._model.values import plain
 from ..allowance import Allowance, Grant
 from .protocol import Store, new_token
 from .records import DEADLINE, Record
@@ -32,4 +33,4 @@ class StoredLedger:
         return self._record(key).read().used
 
     def _record(self, key: str) -> Record[Allowance]:
-        return Record(self._store, PREFIX + key, Allowance(), deadline=self._deadline)
+        return Record(self._store, PREFIX + plain(key), Allowance(), deadline=self._deadline)

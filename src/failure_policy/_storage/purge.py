@@ -36,16 +36,22 @@ def reserve_occurrences(store: Store, highest: int, deadline: float = DEADLINE) 
 
 
 def purge(store: Maintainable, older_than: timedelta | None = None) -> int:
-    """Delete what has settled or cleared. Returns the number of tombstones."""
+    """Delete what has settled or cleared. Returns the number of tombstones.
+
+    A tombstone stays unless it says that its subject had no effect, which could then be repeated.
+    """
     now = clock_of(store, utc_now)()
     before = now - older_than if older_than else datetime.max.replace(tzinfo=timezone.utc)
-    # A notice of expiry is "cleared" at the time of expiry, and must be remembered until then.
-    for key, token, blocker in _ended(store, "blocker/", "blocker", "cleared", min(before, now)):
+    for key, token, blocker in _ended(store, "blocker/", "blocker", "cleared", before):
         if not blocker.get("unsent") and type(blocker.get("occurrences")) is int:
             reserve_occurrences(store, blocker["occurrences"])
             store._replace(key, token, None)
     tombstones = _ended(store, "subject/", "tombstone", "settled", before)
-    return sum(store._replace(key, token, None) for key, token, _ in tombstones)
+    return sum(
+        store._replace(key, token, None)
+        for key, token, tombstone in tombstones
+        if tombstone.get("had_no_effect") is True
+    )
 
 
 def _ended(

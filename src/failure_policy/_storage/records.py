@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .._model.errors import RecordError, StateError, StoreError
 from .._model.policy import Policy
-from .codec import from_data, to_data, type_name
+from .._model.values import utc
+from .codec import from_data, to_data
 from .protocol import Store, new_token
 
 T = TypeVar("T")
@@ -25,7 +26,8 @@ _MOST_ERRORS = 3
 class Record(Generic[T]):
     """One key of a store, seen as a state value.
 
-    `empty` stands for a key that is absent. `also` is another type that the key may hold.
+    `empty` stands for a key that is absent. `read` is for a key that may hold another type or an
+    earlier shape.
     """
 
     def __init__(
@@ -34,12 +36,13 @@ class Record(Generic[T]):
         key: str,
         empty: T,
         *,
-        also: type[T] | None = None,
+        read: Callable[[object], T] | None = None,
         policy: Policy | None = None,
         deadline: float = DEADLINE,
     ) -> None:
         self._store, self.key, self._empty = store, key, empty
-        self._also, self._policy, self._deadline = also, policy, deadline
+        self._read = read or partial(from_data, type(empty), policy=policy)
+        self._deadline = deadline
         self._known: tuple[bytes | None, T] = (None, empty)  # spares decoding the same bytes again
 
     @property
@@ -101,7 +104,7 @@ class Record(Generic[T]):
 
     def _guarded(self, method: Callable[..., Any], *arguments: object) -> Any:
         try:
-            return method(*arguments)
+            answer = method(*arguments)
         except StateError as error:
             raise type(error)(f"record {self.key!r}: {error}") from None
         except Exception as error:
@@ -109,6 +112,10 @@ class Record(Generic[T]):
             raise StoreError(
                 f"record {self.key!r}: the store raised {type(error).__name__}"
             ) from None
+        if isinstance(answer, Awaitable):  # it is true, though nothing was done
+            getattr(answer, "close", bool)()
+            raise StoreError(f"record {self.key!r}: a store's methods block, and are not async")
+        return answer
 
     def _decode(self, data: bytes | None) -> T:
         if data is None:
@@ -117,14 +124,7 @@ class Record(Generic[T]):
         if data == known:
             return value
         try:
-            plain = json.loads(bytes(data))
-            is_other = (
-                self._also
-                and isinstance(plain, dict)
-                and plain.get("type") == type_name(self._also)
-            )
-            cls = self._also if self._also and is_other else type(self._empty)
-            value = from_data(cls, plain, policy=self._policy)
+            value = self._read(json.loads(bytes(data)))
         except (ValueError, RecursionError):
             raise RecordError(f"record {self.key!r}: it is corrupt: it is not JSON") from None
         except RecordError as error:
@@ -143,7 +143,7 @@ def _ask_time(store_clock: Callable[[], datetime]) -> datetime:
     """Like any request, it may find that the server has closed an idle connection."""
     for _ in range(_MOST_ERRORS):
         try:
-            return store_clock()
+            return utc(store_clock())
         except Exception as error:
             # A foreign driver's message may hold its password.
             cause = str(error) if isinstance(error, StateError) else type(error).__name__

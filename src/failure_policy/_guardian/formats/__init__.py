@@ -1,0 +1,1 @@
+"""Earlier formats. No other code knows an old shape."""
