@@ -13,7 +13,7 @@ from typing import IO
 
 from .._model.values import Failure
 from .._running.call_errors import COULD_NOT_START, STREAM_FAILED, stream_failed
-from .._running.process import Call, ProcessResult, Run
+from .._running.process import CommandSpec, ProcessResult, RunningCommand
 from .printing import complain
 from .streams import same_file
 
@@ -28,7 +28,7 @@ class Command:
         file, and is otherwise dropped.
     """
 
-    def __init__(self, call: Call, *, save: Mapping[str, str], pass_on: bool) -> None:
+    def __init__(self, call: CommandSpec, *, save: Mapping[str, str], pass_on: bool) -> None:
         for path in save.values():
             _check_writable(Path(path))
         self._call, self._save = call, save
@@ -46,14 +46,14 @@ class Command:
                 files = {
                     stream: stack.enter_context(_open(path)) for stream, path in self._save.items()
                 }
-                result = finish(Run(self._call), files)
+                result = finish(RunningCommand(self._call), files)
         except (OSError, MemoryError) as error:
             failure = stream_failed(error, "save its output", self._call.policy)
             result = ProcessResult(failure=failure, tool=self.tool, trusted=self._call.trusted)
         self._failure = result.failure
         return result
 
-    def _finish_trusted(self, run: Run, files: Mapping[str, IO[bytes]]) -> ProcessResult:
+    def _finish_trusted(self, run: RunningCommand, files: Mapping[str, IO[bytes]]) -> ProcessResult:
         self._output = run.kept
         result = run.finish()
         _empty(files)  # only now, since the command may read the same file
@@ -61,7 +61,9 @@ class Command:
             file.write(getattr(result, stream))
         return result
 
-    def _finish_untrusted(self, run: Run, files: Mapping[str, IO[bytes]]) -> ProcessResult:
+    def _finish_untrusted(
+        self, run: RunningCommand, files: Mapping[str, IO[bytes]]
+    ) -> ProcessResult:
         if self._will_pass_on:
             files = self._output = {stream: TemporaryFile() for stream in run.kept}  # noqa: SIM115
         _empty(files)

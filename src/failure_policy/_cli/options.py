@@ -16,7 +16,7 @@ from .._decisions.gate import Failed, Passed
 from .._model.policy import PRESETS, Policy
 from .._model.values import Evidence
 from .._readers.process import find_reader, read_process
-from .._running.process import Call
+from .._running.process import CommandSpec
 from .._running.stdin import Input
 from .._storage.shipped import ShippedStore
 from .._storage.urls import open_store
@@ -64,7 +64,7 @@ def command_of(
     source = _command_input(stdin)
     if source and not trusted and any(same_file(source.fileno(), path) for path in save.values()):
         raise ValueError("with --untrusted, saving output to the input file would erase the input")
-    call = Call(
+    call = CommandSpec(
         options.command,
         tool=getattr(options, "tool", None),
         format=getattr(options, "format", None),

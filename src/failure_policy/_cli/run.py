@@ -13,7 +13,7 @@ from .._model.markup import json_line
 from .._running.events import Events
 from .._running.flows import run_flow
 from .._running.loop import Driver
-from .._running.memory import MemoryJournal
+from .._running.memory import MemoryAttemptLog
 from .._running.providers import Providers
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import utc_now
@@ -50,7 +50,7 @@ def run(options: Namespace) -> int:
     driver = Driver(policy, utc_now, Events("run", None))
     providers = Providers([provider], policy, utc_now, breaker)
     # An item's own code is started once: each start needs a charge of its own.
-    journal = MemoryJournal(driver, providers, [provider], one_attempt=options.untrusted)
+    journal = MemoryAttemptLog(driver, providers, [provider], one_attempt=options.untrusted)
     try:
         answer = run_flow(
             driver.drive(journal, lambda _: pending_or_failure(command.attempt()), time.sleep)

@@ -17,14 +17,14 @@ from .._model.values import Failure
 from .._running.calls import require_sync
 from .._running.flows import Flow
 from .._running.loop import Driver, Run, Sleep
-from .._running.memory import MemoryJournal
+from .._running.memory import MemoryAttemptLog
 from .._running.providers import Providers
 from .rules.change import Change, Context, block
 from .rules.record import PENDING, SubjectRecord
 from .stored.journal import SubjectWriter
 
 
-class _Attempts(MemoryJournal):
+class _Attempts(MemoryAttemptLog):
     def __init__(self, driver: Driver, providers: Providers, site: Site) -> None:
         super().__init__(driver, providers, [site.provider])
         self._site, self.ran = site, False

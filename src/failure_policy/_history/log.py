@@ -35,7 +35,7 @@ def _lower(name: str) -> str:
 
 
 @frozen(kw_only=True)
-class Call:
+class LoggedCall:
     """A line as `replay` needs it."""
 
     round: Name
@@ -67,7 +67,7 @@ class _Response:
 
 
 @frozen(slots=False, kw_only=True)
-class _Process:
+class _ProcessOutput:
     tool: str = field(converter=_lower)
     exit_code: int | None
     stdout: str = ""
@@ -77,12 +77,12 @@ class _Process:
     trusted: bool = True
 
 
-def read_calls(file: io.BufferedReader, policy: Policy) -> Iterator[Call]:
+def read_calls(file: io.BufferedReader, policy: Policy) -> Iterator[LoggedCall]:
     """Each attempt, for `replay`."""
     for number, members in _lines(file):
-        members.pop("failure", None)  # ignored like any other extra member, though Call has one
+        members.pop("failure", None)  # ignored like any other extra member
         with errors_at(f"line {number}"):
-            call = structure(_converter(), members, Call)
+            call = structure(_converter(), members, LoggedCall)
             failure = _failure(members, policy, call.now, None)
         yield evolve(call, failure=failure) if failure else call
 
@@ -108,7 +108,7 @@ def _failure(
     else:
         if members.get("timed_out") is True:
             members["exit_code"] = None
-        evidence = read_process(**vars(structure(_converter(), members, _Process)))
+        evidence = read_process(**vars(structure(_converter(), members, _ProcessOutput)))
     return classify(evidence, now=now, zone=zone, policy=policy)
 
 

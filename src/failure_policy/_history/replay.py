@@ -17,7 +17,7 @@ from .._decisions.attempts import Tries, after, before
 from .._model.policy import Policy
 from .._model.values import Failure
 from ..breaker import Breaker, Permit, all_down
-from .log import Call
+from .log import LoggedCall
 
 _NO_VERDICT = Failure("no_verdict")
 
@@ -35,7 +35,7 @@ class Summary:
     needless_retries: int = 0  # calls that the breaker let through and the retry rule would not
     failures: defaultdict[str, Counter[str]] = Factory(lambda: defaultdict(Counter))
 
-    def count_call(self, call: Call, permit: Permit | None) -> None:
+    def count_call(self, call: LoggedCall, permit: Permit | None) -> None:
         self.calls += 1
         if call.failure and call.failure.kind != _NO_VERDICT.kind:
             self.failing_calls += 1
@@ -51,7 +51,7 @@ class Summary:
         self.withheld += not aborted and not all_passed
         self.published += not aborted and all_passed
 
-    def count_retries(self, policy: Policy, made: Iterable[Call]) -> None:
+    def count_retries(self, policy: Policy, made: Iterable[LoggedCall]) -> None:
         """Put one round's calls through the retry rule."""
         history: defaultdict[tuple[str, str], Tries] = defaultdict(Tries)
         for call in made:
@@ -62,16 +62,16 @@ class Summary:
                 self.needless_retries += 1
 
 
-def _failure_of(call: Call) -> Failure | None:
+def _failure_of(call: LoggedCall) -> Failure | None:
     return call.failure or (None if call.usable else _NO_VERDICT)
 
 
-def replay(calls: Iterable[Call], policy: Policy) -> Summary:
+def replay(calls: Iterable[LoggedCall], policy: Policy) -> Summary:
     rounds = (list(group) for _, group in groupby(calls, key=lambda call: call.round))
     return (_in_event_time if policy.probes else _round_by_round)(rounds, policy)
 
 
-def _round_by_round(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
+def _round_by_round(rounds: Iterable[list[LoggedCall]], policy: Policy) -> Summary:
     """A new breaker for each round."""
     summary = Summary()
     for calls in rounds:
@@ -90,11 +90,13 @@ def _round_by_round(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     return summary
 
 
-def _in_event_time(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
+def _in_event_time(rounds: Iterable[list[LoggedCall]], policy: Policy) -> Summary:
     """One breaker throughout. A call asks for a permit when it starts and reports when it ends."""
     summary, breaker = Summary(), Breaker(policy)
     running: list[tuple[datetime, int, Permit, Failure | None]] = []
-    begun: defaultdict[int, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
+    begun: defaultdict[int, tuple[list[LoggedCall], list[LoggedCall]]] = defaultdict(
+        lambda: ([], [])
+    )
     for order, (number, size, call) in enumerate(_by_start(rounds)):
         while running and running[0][0] <= call.now:
             end, _, held, failure = heapq.heappop(running)
@@ -116,11 +118,11 @@ def _in_event_time(rounds: Iterable[list[Call]], policy: Policy) -> Summary:
     return summary
 
 
-def _all_passed(recorded: list[Call], made: list[Call]) -> bool:
+def _all_passed(recorded: list[LoggedCall], made: list[LoggedCall]) -> bool:
     return {call.unit for call in recorded} == {call.unit for call in made if call.usable}
 
 
-def _by_start(rounds: Iterable[list[Call]]) -> Iterator[tuple[int, int, Call]]:
+def _by_start(rounds: Iterable[list[LoggedCall]]) -> Iterator[tuple[int, int, LoggedCall]]:
     """Each call with its round's number and size. Rounds overlap, so they are sorted on disk."""
     rows = (
         (call.now.timestamp(), pickle.dumps((number, len(calls), _without_text(call))))
@@ -134,6 +136,6 @@ def _by_start(rounds: Iterable[list[Call]]) -> Iterator[tuple[int, int, Call]]:
             yield pickle.loads(row)
 
 
-def _without_text(call: Call) -> Call:
+def _without_text(call: LoggedCall) -> LoggedCall:
     failure = call.failure and Failure(call.failure.kind, resets_at=call.failure.resets_at)
     return evolve(call, failure=failure)

@@ -21,7 +21,7 @@ from .._running.calls import require_sync
 from .._running.events import Events, Hook
 from .._running.flows import Flow, run_flow, run_flow_async
 from .._running.loop import Driver, Paused, Run, Sleep
-from .._running.memory import MemoryJournal
+from .._running.memory import MemoryAttemptLog
 from .._running.providers import Providers, policy_for, provider_names
 from .._storage.breaker import StoredBreaker
 from .._storage.clock import Clock, checked_clock, utc_now
@@ -179,7 +179,7 @@ class Round:
     def _work(
         self, queue: Iterator[tuple[int, str]], call: Callable[[str, str], Any], sleep: Sleep
     ) -> Flow[None]:
-        new_journal = _StoppableJournal if self._stop_when else _ItemJournal
+        new_log = _StoppableItemLog if self._stop_when else _ItemLog
         for place, item in queue:
             if self._providers.cancelled or self._stopped:
                 return
@@ -187,15 +187,15 @@ class Round:
             if self._given_up and all(name in self._given_up for name in providers):
                 self._causes[item] = self._given_up[providers[0]]
                 continue
-            journal = new_journal(self, item, providers)
+            log = new_log(self, item, providers)
             try:
-                answer = yield from self._driver.drive(journal, partial(call, item), sleep)
+                answer = yield from self._driver.drive(log, partial(call, item), sleep)
             except _Stopped:
-                journal.drop_attempt(began=False)
+                log.drop_attempt(began=False)
                 return
             if answer.failure and not self._providers.cancelled:
                 self._causes[item] = answer.failure.kind
-                for name, failure in journal.worth_trying_later().items():
+                for name, failure in log.worth_trying_later().items():
                     self._to_retry[name] = failure or self._to_retry.get(name)
                 self._given_up.update(dict.fromkeys(self._to_give_up(place), answer.failure.kind))
 
@@ -275,7 +275,7 @@ class Round:
         emit(type="ending", at=self._started, seconds=seconds, outcome=str(outcome))
 
 
-class _ItemJournal(MemoryJournal):
+class _ItemLog(MemoryAttemptLog):
     """Keeps each result in the round, before anything else can go wrong."""
 
     def __init__(self, round_: Round, item: str, preferred: Iterable[str]) -> None:
@@ -299,7 +299,7 @@ class _ItemJournal(MemoryJournal):
         return super().end_attempt(run, result, raised)
 
 
-class _StoppableJournal(_ItemJournal):
+class _StoppableItemLog(_ItemLog):
     """Asks `stop_when` whenever a call, or the wait for one, is about to begin."""
 
     def begin_attempt(self, waited_until: datetime | None) -> Run | Paused | Answer:

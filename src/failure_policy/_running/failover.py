@@ -23,7 +23,7 @@ from .calls import Unavailable, require_sync
 from .events import Events, Hook
 from .flows import Flow, run_flow, run_flow_async, sleep_async
 from .loop import Driver, Run, Sleep
-from .memory import MemoryJournal
+from .memory import MemoryAttemptLog
 from .process import ProcessResult
 from .providers import Providers, policy_for, provider_names
 
@@ -82,12 +82,12 @@ class Failover:
         value: T = (await run_flow_async(flow, uses_store=self._uses_store)).value()
         return value
 
-    def _attempts(self, function: Callable[[str], Any], sleep: Sleep) -> Flow[_Call]:
+    def _attempts(self, function: Callable[[str], Any], sleep: Sleep) -> Flow[_CallLog]:
         driver, started, outcome = self._driver, None, "cancelled"
         if driver.events.all_wanted:  # to a hook, each call is a round of one item
             driver = _Driver(driver.policy, driver.clock, Events(new_token(), self._on_event))
             started = driver.clock()
-        call = _Call(driver, self._providers, self._names)
+        call = _CallLog(driver, self._providers, self._names)
         try:
             answer = yield from driver.drive(call, function, sleep)
             if answer.failure:
@@ -110,7 +110,7 @@ class _Driver(Driver):
         return super().read_result(returned, raised)
 
 
-class _Call(MemoryJournal):
+class _CallLog(MemoryAttemptLog):
     """The attempts of one call, and what the caller then gets."""
 
     _returned: Any = None

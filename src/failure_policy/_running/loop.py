@@ -37,7 +37,7 @@ class Paused(NamedTuple):
     on: Wait | Future[None]
 
 
-class Journal(Protocol):
+class AttemptLog(Protocol):
     """Keeps the attempts of one step, in memory or in a store, and applies the retry rule."""
 
     def where(self) -> dict[str, str]:
@@ -58,16 +58,16 @@ class Driver:
     clock: Clock
     events: Events
 
-    def drive(self, journal: Journal, call: Callable[[str], Any], sleep: Sleep) -> Flow[Answer]:
-        """Call `call(provider)` until the journal has an answer."""
+    def drive(self, log: AttemptLog, call: Callable[[str], Any], sleep: Sleep) -> Flow[Answer]:
+        """Call `call(provider)` until the log has an answer."""
         failure, provider, waited_until = None, None, None
         while True:
-            turn = journal.begin_attempt(waited_until)
+            turn = log.begin_attempt(waited_until)
             if isinstance(turn, Answer):
                 return turn
             if isinstance(turn, Paused):
                 seconds = turn.on.seconds if isinstance(turn.on, Wait) else None
-                self._emit(journal, "wait", turn.provider, failure=failure, seconds=seconds)
+                self._emit(log, "wait", turn.provider, failure=failure, seconds=seconds)
                 if isinstance(turn.on, Wait):
                     yield partial(sleep, turn.on.seconds)
                     waited_until = turn.on.until  # even if the clock says otherwise
@@ -75,29 +75,29 @@ class Driver:
                     yield turn.on
                 continue
             if provider not in (None, turn.provider):
-                self._emit(journal, "move", turn.provider, failure=failure)
+                self._emit(log, "move", turn.provider, failure=failure)
             provider, returned, raised = turn.provider, None, None
             try:
                 returned = yield partial(call, provider)
             except Exception as error:
                 raised = error
-            answer = self.end_attempt(journal, turn, returned, raised)
+            answer = self.end_attempt(log, turn, returned, raised)
             if answer.action is not Action.RETRY:
                 return answer
             failure = answer.failure
 
     def end_attempt(
-        self, journal: Journal, run: Run, returned: Any, raised: Exception | None
+        self, log: AttemptLog, run: Run, returned: Any, raised: Exception | None
     ) -> Answer:
         result = self.read_result(returned, raised)
         outcome = "stop"
         try:
-            answer = journal.end_attempt(run, result, raised)
+            answer = log.end_attempt(run, result, raised)
             outcome = answer.action
             return answer
         finally:  # a call that was paid for gets its event, even if it could not be recorded
             if isinstance(result, Failure) or self.events.all_wanted:
-                self._emit_attempt(journal, run, result, outcome, raised)
+                self._emit_attempt(log, run, result, outcome, raised)
 
     def read_result(self, returned: Any, raised: Exception | None) -> Any:
         """What a call returned or raised, with any kind as the policy defines it."""
@@ -108,7 +108,7 @@ class Driver:
         return returned
 
     def _emit_attempt(
-        self, journal: Journal, run: Run, result: Result, outcome: str, raised: Exception | None
+        self, log: AttemptLog, run: Run, result: Result, outcome: str, raised: Exception | None
     ) -> None:
         try:
             seconds = (self.clock() - run.started).total_seconds()
@@ -126,8 +126,8 @@ class Driver:
             failure=result if isinstance(result, Failure) else None,
             value=value,
             error=raised,
-            **journal.where(),
+            **log.where(),
         )
 
-    def _emit(self, journal: Journal, type_: str, provider: str, **facts: Any) -> None:
-        self.events.emit(type=type_, at=self.clock(), provider=provider, **facts, **journal.where())
+    def _emit(self, log: AttemptLog, type_: str, provider: str, **facts: Any) -> None:
+        self.events.emit(type=type_, at=self.clock(), provider=provider, **facts, **log.where())

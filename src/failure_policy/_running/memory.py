@@ -30,7 +30,7 @@ from .providers import Providers
 _UNTRIED = Tries()
 
 
-class MemoryJournal:
+class MemoryAttemptLog:
     """Gives each attempt to the first provider that can take it, and waits only if none can."""
 
     _call: tuple[Permit, int, Tries] | None = None  # the attempt that is out

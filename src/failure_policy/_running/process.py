@@ -13,7 +13,6 @@ from contextlib import closing
 from datetime import timedelta, tzinfo
 
 from attrs import define, field, frozen
-from attrs.converters import optional
 
 from .._classify.stages import classify
 from .._classify.watch import Watch
@@ -21,7 +20,7 @@ from .._model.errors import Misuse
 from .._model.policy import REVIEW, Policy
 from .._model.values import Evidence, Failure
 from .._readers.command_lines import tool_and_format
-from .._readers.process import Reader, find_reader, read_process
+from .._readers.process import find_reader, read_process
 from .._readers.usage import Usage
 from .._storage.clock import utc_now
 from .call_errors import blame_wrong_path, could_not_start, stream_failed
@@ -105,8 +104,8 @@ def run_process(
     :raises ValueError: For an unknown tool or format, a format that the flags contradict, an
         empty ``argv``, or a timeout that is not above 0. Nothing has run.
     """
-    call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return Run(call, wants_answer=True).finish(on_output)
+    spec = CommandSpec(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
+    return RunningCommand(spec, wants_answer=True).finish(on_output)
 
 
 async def run_process_async(
@@ -128,8 +127,8 @@ async def run_process_async(
     A cancellation ends the command's process group before it passes on. ``on_output`` is called
     in the event loop, and may be a coroutine function.
     """
-    call = Call(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
-    return await Run(call, wants_answer=True).finish_async(on_output)
+    spec = CommandSpec(argv, tool, format, timeout, _input(input), env, cwd, trusted, policy, zone)
+    return await RunningCommand(spec, wants_answer=True).finish_async(on_output)
 
 
 def _input(data: str | bytes | None) -> Input | None:
@@ -153,20 +152,8 @@ def _seconds(timeout: float | timedelta | None) -> float:
     return seconds
 
 
-@frozen(repr=False, init=False)
-class Call:
-    """A command, and how to run and read it. The fields are the parameters of `run_process`."""
-
-    arguments: list[str]
-    tool: str
-    format: str
-    timeout: float = field(converter=_seconds)
-    stdin: Input | None
-    env: Mapping[str, str] | None
-    cwd: str | None = field(converter=optional(os.fsdecode))
-    trusted: bool
-    policy: Policy
-    zone: tzinfo | None
+class CommandSpec:
+    """A command, and how to run and read it. The parameters are those of `run_process`."""
 
     def __init__(
         self,
@@ -181,26 +168,22 @@ class Call:
         policy: Policy,
         zone: tzinfo | None,
     ) -> None:
-        arguments = _arguments(argv)
-        tool, format = tool_and_format(arguments, tool, format)
-        if env is None and not trusted:
-            env = harmless_environment()
-        self.__attrs_init__(
-            arguments, tool, format, timeout, stdin, env, cwd, trusted, policy, zone
-        )
+        self.arguments = _arguments(argv)
+        self.tool, self.format = tool_and_format(self.arguments, tool, format)
+        self.reader = find_reader(self.tool, self.format)
+        self.timeout = _seconds(timeout)
+        self.env = harmless_environment() if env is None and not trusted else env
+        self.cwd = None if cwd is None else os.fsdecode(cwd)
+        self.stdin, self.trusted, self.policy, self.zone = stdin, trusted, policy, zone
         if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise Misuse("SIGCHLD is ignored, so every command would seem to exit 0")
 
-    @property
-    def reader(self) -> Reader:
-        return find_reader(self.tool, self.format)
-
 
 @define
-class Run:
+class RunningCommand:
     """One run, in steps that each take a moment, so that blocking and async code can drive it."""
 
-    call: Call
+    spec: CommandSpec
     wants_answer: bool = False
     began: float = field(factory=time.monotonic)
     kept: dict[str, io.BytesIO] = field(
@@ -239,53 +222,53 @@ class Run:
 
     def _steps(self) -> Generator[Output, None, None]:
         """Yield the output as it comes. Closing the generator ends the process group."""
-        call = self.call
+        spec = self.spec
         with closing(ProcessGroup()) as group:
             try:
-                arguments, program = resolve(call.arguments, call.env, call.cwd)
-                env = call.env
-                if call.tool != "command":  # agents run their tools in sessions of their own
+                arguments, program = resolve(spec.arguments, spec.env, spec.cwd)
+                env = spec.env
+                if spec.tool != "command":  # agents run their tools in sessions of their own
                     env = {**(os.environ if env is None else env), group.mark: "1"}
-                group.start(arguments, call.stdin, executable=program, env=env, cwd=call.cwd)
+                group.start(arguments, spec.stdin, executable=program, env=env, cwd=spec.cwd)
             except OSError as error:
-                self.failure = could_not_start(error, call.arguments[0], call.cwd, call.policy)
+                self.failure = could_not_start(error, spec.arguments[0], spec.cwd, spec.policy)
                 return
             yield from self._keep(self._until_it_should_end(group))
             if exited := self.failure is None and self.closed_output is None:
-                yield from self._keep(group.read_the_rest(call.timeout - self._elapsed()))
+                yield from self._keep(group.read_the_rest(spec.timeout - self._elapsed()))
             yield from self._keep(group.end())
         self.exit_code = group.exit_code if exited else None
 
     def _until_it_should_end(self, group: ProcessGroup) -> Iterable[Output]:
-        call, started = self.call, utc_now()
+        spec, started = self.spec, utc_now()
         watch = Watch(
-            call.tool, format=call.format, now=started, zone=call.zone, policy=call.policy
+            spec.tool, format=spec.format, now=started, zone=spec.zone, policy=spec.policy
         )
-        lingers_at = math.inf  # when a closing event will have been followed by silence enough
+        lingers_at = math.inf  # when stdout will have been silent for the whole patience
         while not (group.has_exited() or self.failure):
             output = group.read()
             yield output
             elapsed = self._elapsed()
-            if call.stdin and call.stdin.error:
-                self.failure = stream_failed(call.stdin.error, "read its input", call.policy)
+            if spec.stdin and spec.stdin.error:
+                self.failure = stream_failed(spec.stdin.error, "read its input", spec.policy)
                 return
-            if call.trusted:  # on the monotonic clock: setting the time must not give a run up
+            if spec.trusted:  # on the monotonic clock: setting the time must not give a run up
                 now = started + timedelta(seconds=elapsed)
                 self.failure = watch.feed(now, output.get("stdout", b""), output.get("stderr", b""))
-            if elapsed >= call.timeout and not (self.failure or group.has_exited()):
-                self.failure = watch.stall or classify(_TIMED_OUT, now=started, policy=call.policy)
+            if elapsed >= spec.timeout and not (self.failure or group.has_exited()):
+                self.failure = watch.stall or classify(_TIMED_OUT, now=started, policy=spec.policy)
             if "stdout" in output:
-                lingers_at = elapsed + call.policy.patience
+                lingers_at = elapsed + spec.policy.patience
             if self.failure or elapsed >= lingers_at:
                 lingers_at = math.inf
-                # What it prints once it is told to end is no word on the run.
-                if call.reader.has_closed(stdout := self.kept["stdout"].getvalue()):
+                # Keep stdout as it is now: what it prints while it is ended does not count.
+                if spec.reader.has_closed(stdout := self.kept["stdout"].getvalue()):
                     self.failure, self.closed_output = None, stdout
                     return
 
     def _keep(self, outputs: Iterable[Output]) -> Iterable[Output]:
         for output in outputs:
-            if self.call.trusted:
+            if self.spec.trusted:
                 for stream, chunk in output.items():
                     self.kept[stream].write(chunk)
             yield output
@@ -294,36 +277,36 @@ class Run:
         return time.monotonic() - self.began
 
     def _result(self) -> ProcessResult:
-        call = self.call
+        spec = self.spec
         stdout, stderr = self.kept["stdout"].getvalue(), self.kept["stderr"].getvalue()
-        said = self.closed_output or stdout
-        failure = self.failure or self._classify(said, stderr)
-        receipt = call.reader.receipt(said, stderr)
+        to_read = self.closed_output or stdout
+        failure = self.failure or self._classify(to_read, stderr)
+        receipt = spec.reader.receipt(to_read, stderr)
         return ProcessResult(
             failure=failure,
-            answer=call.reader.answer(said) if self.wants_answer and not failure else "",
+            answer=spec.reader.answer(to_read) if self.wants_answer and not failure else "",
             usage=receipt.usage,
             session_id=receipt.session_id,
             denied_tools=receipt.denied_tools,
             exit_code=self.exit_code,
-            tool=call.tool,
-            trusted=call.trusted,
+            tool=spec.tool,
+            trusted=spec.trusted,
             duration=self._elapsed(),
             stdout=stdout,
             stderr=stderr,
         )
 
     def _classify(self, stdout: bytes, stderr: bytes) -> Failure | None:
-        call = self.call
+        spec = self.spec
         evidence = read_process(
-            call.tool,
+            spec.tool,
             exit_code=0 if self.closed_output else self.exit_code,
             stdout=stdout,
             stderr=stderr,
-            format=call.format,
-            trusted=call.trusted,
+            format=spec.format,
+            trusted=spec.trusted,
         )
-        failure = classify(evidence, now=utc_now(), zone=call.zone, policy=call.policy)
+        failure = classify(evidence, now=utc_now(), zone=spec.zone, policy=spec.policy)
         if failure is None:
             return None
-        return blame_wrong_path(failure, evidence, call.arguments[1:], call.cwd, call.policy)
+        return blame_wrong_path(failure, evidence, spec.arguments[1:], spec.cwd, spec.policy)
