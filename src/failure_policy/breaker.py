@@ -14,7 +14,7 @@ permit overlapped one that is already counted, so it is not counted again.
     down   a probe's counted failure              the next probe waits for a longer cooldown
 
 Only a policy with `probes` has the last four rows. The provider-down kinds are always counted. A
-policy with `unknown_after` also counts any other failure that speaks against the provider.
+policy with `unknown_after` also counts any other failure that the provider may have caused.
 """
 
 from __future__ import annotations
@@ -196,7 +196,7 @@ class Breaker:
         streak = 1 + (health.streak if health.streak_is_named == named else 0)
         in_a_row = 1 + health.before_streak + health.streak
         threshold = self.policy.down_after if named else self.policy.unknown_after
-        # A provider that fails now in one way and now in another is no better for it.
+        # Failures of both sorts also count together, or alternating ones would never trip it.
         down = streak >= threshold or in_a_row >= max(threshold, self.policy.unknown_after or inf)
         return Health(
             generation=health.generation + 1,

@@ -37,8 +37,8 @@ def pair_of_words(codes: Iterable[str], kinds: Container[str]) -> Rule | None:
 
 
 def single_word(codes: Iterable[str]) -> Rule | None:
-    """One telling word inside a code that is not listed."""
-    return next(filter(None, map(vocabulary.telling_word, _unlisted(codes))), None)
+    """A single word that shows the kind, inside a code that is not listed."""
+    return next(filter(None, map(vocabulary.read_one_word, _unlisted(codes))), None)
 
 
 def quoted_in(text: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._readers.streams import plain, tail
+from .._readers.streams import strip_escapes, tail
 
 _MOST = 40
 _MOST_WRAPPED = 10
@@ -37,7 +37,7 @@ def split(text: str) -> list[str]:
     """The messages in a log, in order. A message runs on over indented and wrapped lines."""
     messages: list[list[str]] = []
     unclosed, previous = 0, ""
-    for line in re.sub(_FRAME, "", plain(tail(text))).split("\n"):
+    for line in re.sub(_FRAME, "", strip_escapes(tail(text))).split("\n"):
         if not line.strip():
             unclosed = 0
         elif (
@@ -72,21 +72,21 @@ def _continues(previous: str, line: str) -> bool:
 def from_stderr(stderr: str) -> tuple[list[str], list[tuple[str, bool]]]:
     """Errors, then retry notices, each last first. A notice says whether an error came after it."""
     errors, notices = [], []
-    outlived = False
+    superseded = False
     for message in reversed(split(stderr)):
         if re.match(_NOISE, message):
             continue
         if re.search(_RETRY, message):
-            notices.append((message, outlived))
+            notices.append((message, superseded))
         elif not re.match(_HARMLESS, message):
             errors.append(message)
-            outlived = outlived or bool(re.match(_ERROR, message))
+            superseded = superseded or bool(re.match(_ERROR, message))
     return errors, notices
 
 
 def from_result(result: str, most_lines: int) -> tuple[list[str], bool]:
     """The candidate messages in result text, last first, and whether the text is short."""
-    text = re.sub(_BULLET, "", plain(tail(result)))
+    text = re.sub(_BULLET, "", strip_escapes(tail(result)))
     lines = [line for line in text.split("\n") if line.strip()]
     # A code fence is a model's markup: whatever it holds is a quotation.
     if len(lines) > most_lines or len(result) > _LONGEST_SHORT_RESULT or "```" in result:

@@ -22,7 +22,7 @@ PROSE = Index(tables.PROSE)
 
 _OUTAGES = frozenset(kind for kind in KINDS if kind.provider_down)
 # A generic code of one of these kinds says more than a status that is used for anything.
-_TELLING = frozenset(
+_BEATS_A_STATUS = frozenset(
     "quota_exhausted rate_limited safety_refusal run_limit_reached overloaded timed_out".split()
 )
 # A name such as ``PoolTimeoutException`` may be any program's, so it proves no more than these.
@@ -54,13 +54,13 @@ def built_in_rule(
     if status is None or status in (500, 502):  # a gateway sends these for its upstream's error
         status = status_in(text) or status
     if rule := status_rule(status):
-        return _behind(rule, codes, wording) or rule
+        return _hidden_cause(rule, codes, wording) or rule
 
     # 4. With no status to go by: loose phrases, the words in a code, generic codes.
     if rule := LOOSE.search(wording) or by_code.pair_of_words(codes, _ANY):
         return rule
     if rule := by_code.generic((*codes, *quoted)) or by_code.single_word(codes):
-        cause = _behind(rule, codes, wording) or rule
+        cause = _hidden_cause(rule, codes, wording) or rule
         # A code that is only quoted, such as EACCES, is no ground for guessing at an outage.
         return cause if codes or not cause.kind.provider_down else rule
 
@@ -75,7 +75,7 @@ def built_in_rule(
     return None if status and rule and rule.kind == "server_error" else rule
 
 
-def _behind(general: Rule, codes: Sequence[str], wording: str) -> Rule | None:
+def _hidden_cause(general: Rule, codes: Sequence[str], wording: str) -> Rule | None:
     """The cause behind a status or a generic code, among those that do not contradict it."""
     kinds = MAY_HIDE.get(general.kind)
     if not kinds:
@@ -85,7 +85,7 @@ def _behind(general: Rule, codes: Sequence[str], wording: str) -> Rule | None:
     if rule := by_code.pair_of_words(codes, kinds | _OUTAGES if misleading else kinds):
         return rule
     rule = by_code.generic(codes) or by_code.single_word(codes)
-    if rule and rule.kind in _TELLING and (misleading or rule.kind in kinds):
+    if rule and rule.kind in _BEATS_A_STATUS and (misleading or rule.kind in kinds):
         return rule
     return LOOSE.search(wording, kinds) or vocabulary.read_text(wording, kinds, from_service=True)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._model.policy import REVIEW, Policy
-from .._model.values import Evidence, Failure, Origin, Rule, utc
+from .._model.values import KILLED_EXITS, Evidence, Failure, Origin, Rule, utc
 from .._readers.envelope import Envelope
-from .._readers.streams import head, plain
+from .._readers.streams import head, strip_escapes
 from . import by_code, matching
 from .diagnoses import from_result, from_stderr
 from .missing import missing_name
@@ -24,8 +24,6 @@ _KILLED = Rule("killed", "timed_out")
 _THROTTLED = Rule("limit-headers", "rate_limited")  # GitHub throttles with a 403
 _UNRECOGNISED = Rule("unrecognised", "unknown_error")
 
-# SIGKILL, SIGALRM and SIGTERM, as subprocess and as a shell report them: how deadlines end runs.
-_ENDED = (-9, -14, -15, 137, 142, 143)
 _NEVER_RESETS = frozenset(
     "not_authenticated permission_denied model_unavailable request_too_large safety_refusal "
     "malformed_call".split()
@@ -38,7 +36,7 @@ class _Diagnosis(NamedTuple):
     status: int | None = None
     headers: Mapping[str, str] = {}
     shown: str = ""  # what an operator may be told
-    outlived: bool = False  # a notice that a later error followed
+    superseded: bool = False  # a notice that a later error followed
 
 
 _NOTHING = _Diagnosis("")
@@ -99,8 +97,8 @@ def _explain(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnosis]:
     if hint and rule not in policy.rules and (hint.names_cause or rule is _UNRECOGNISED):
         rule = rule if rule.kind == hint else Rule("hint", hint)
     # A killed process printed no closing diagnosis, unless it was dying for want of memory.
-    if (exit_code < 0 or exit_code in _ENDED) and rule.kind != "resource_exhausted":
-        return _KILLED if exit_code in _ENDED else _UNRECOGNISED, _NOTHING
+    if (exit_code < 0 or exit_code in KILLED_EXITS) and rule.kind != "resource_exhausted":
+        return _KILLED if exit_code in KILLED_EXITS else _UNRECOGNISED, _NOTHING
     return rule, diagnosis
 
 
@@ -108,16 +106,16 @@ def _last_recognised(evidence: Evidence, policy: Policy) -> tuple[Rule, _Diagnos
     passed_over = []
     for diagnosis in _diagnoses(evidence, policy):
         rule = _rule_for(diagnosis, policy, evidence.origin)
-        if rule and not (diagnosis.outlived and rule.kind.provider_down):
+        if rule and not (diagnosis.superseded and rule.kind.provider_down):
             return rule, diagnosis
         passed_over.append(diagnosis)
-    relayed = next((d for d in passed_over if from_a_daemon(d.text)), None)
+    daemons_error = next((d for d in passed_over if from_a_daemon(d.text)), None)
     for diagnosis in passed_over:
         rule = matching.TRAILERS.search(matching.normal(diagnosis.text))
-        if rule and not (relayed and rule.kind == "malformed_call"):
+        if rule and not (daemons_error and rule.kind == "malformed_call"):
             return rule, diagnosis
     unread = _Diagnosis("", status=evidence.status, headers=evidence.headers)
-    last = relayed or next((d for d in passed_over if d.shown), unread)
+    last = daemons_error or next((d for d in passed_over if d.shown), unread)
     codes = evidence.codes
     rule = _rule_for(_Diagnosis("", codes), policy, evidence.origin)
     return rule or _UNRECOGNISED, last
@@ -128,7 +126,9 @@ def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
     result = _tool_line(evidence, policy) if evidence.result else None
     status = evidence.status if (evidence.status or 0) >= 300 else None
     if evidence.message or status or by_code.specific(evidence.codes):
-        own = _opened(plain(head(evidence.message))) if evidence.message else result or _NOTHING
+        own = result or _NOTHING
+        if evidence.message:
+            own = _unwrapped(strip_escapes(head(evidence.message)))
         yield _Diagnosis(
             own.text,
             (*own.codes, *evidence.codes),
@@ -137,14 +137,14 @@ def _diagnoses(evidence: Evidence, policy: Policy) -> Iterator[_Diagnosis]:
             own.shown or "".join(from_stderr(evidence.stderr)[0][:1]),
         )
     errors, notices = from_stderr(evidence.stderr)
-    yield from map(_opened, errors)
+    yield from map(_unwrapped, errors)
     if result:
         yield result
-    for notice, outlived in notices:
-        yield _opened(notice)._replace(outlived=outlived)
+    for notice, superseded in notices:
+        yield _unwrapped(notice)._replace(superseded=superseded)
 
 
-def _opened(text: str) -> _Diagnosis:
+def _unwrapped(text: str) -> _Diagnosis:
     """A message, with any envelope that it quotes opened."""
     if "{" not in text:
         return _Diagnosis(text, shown=text)
@@ -163,7 +163,7 @@ def _tool_line(evidence: Evidence, policy: Policy) -> _Diagnosis | None:
             anchored = matching.opens_as_tool(policy.rules, message, alone=len(messages) == 1)
         else:
             anchored = matching.closes_with_error(message)
-        if anchored and _rule_for(diagnosis := _opened(message), policy, evidence.origin):
+        if anchored and _rule_for(diagnosis := _unwrapped(message), policy, evidence.origin):
             whole = diagnosis.text if "{" in message else message.partition("\n")[0]
             return diagnosis._replace(shown=whole)
     return None

@@ -46,7 +46,7 @@ def read_code(code: str, kinds: Container[str]) -> Rule | None:
     return _closest(_joined(words), _SUBJECTS, kinds, in_code=True)
 
 
-def telling_word(code: str) -> Rule | None:
+def read_one_word(code: str) -> Rule | None:
     """What one word says of a code such as ``vector_store_timeout``."""
     words = _code_words(code)
     terms = {*words, *map("-".join, pairwise(words))}

@@ -18,6 +18,8 @@ from .kinds import BUILT_IN, Kind, KindName, as_kind
 Origin = Literal["response", "exception", "agent", "command"]
 
 TURNED_AWAY = "provider-down"  # the rule of a failure for which no call was made
+# SIGKILL, SIGALRM and SIGTERM, as subprocess and as a shell report them: how deadlines end runs.
+KILLED_EXITS = (-9, -14, -15, 137, 142, 143)
 _LONGEST_LINE = 300  # of a failure's detail, where it is printed
 
 
@@ -42,7 +44,7 @@ def without_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
 
 
 def utc(when: datetime) -> datetime:
-    """A caller's time, in UTC. Times in one zone would compare by the clock on the wall."""
+    """A caller's time, in UTC. Python ignores daylight saving when both times share a zone."""
     if type(when) is datetime and when.tzinfo is timezone.utc:
         return when
     if not isinstance(when, datetime) or when.utcoffset() is None:

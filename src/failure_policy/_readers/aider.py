@@ -10,7 +10,7 @@ import re
 
 from .._model.values import Evidence
 from .envelope import Envelope
-from .streams import CUT, Stream, decode, plain, tail
+from .streams import CUT, Stream, decode, strip_escapes, tail
 from .text import agent, only_stderr
 
 _BANNER = r"(?m)^Aider v\d.*\n(?:.+\n)*"
@@ -28,7 +28,7 @@ _OWN_LIMITS = {
 
 
 def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
-    log = plain(tail(stdout))
+    log = strip_escapes(tail(stdout))
     *replies, closing = re.split(_TOKENS, log)
     may_have_replied = replies or log.startswith(CUT)
     for kind, wording in _OWN_LIMITS.items():
@@ -51,6 +51,6 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
 
 def answer(stdout: Stream) -> str:
     """What lies between its banner, with any retries, and its last count of tokens."""
-    log = re.split(_BANNER, plain(decode(stdout)), maxsplit=1)[-1]
+    log = re.split(_BANNER, strip_escapes(decode(stdout)), maxsplit=1)[-1]
     counts = list(re.finditer(_TOKENS, log))
     return re.sub(_RETRIED, "", log[: counts[-1].start() if counts else None].lstrip("\n")).strip()

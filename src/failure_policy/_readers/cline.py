@@ -6,7 +6,16 @@ import re
 
 from .._model.values import Evidence
 from .envelope import Envelope
-from .streams import Stream, as_dict, as_text, decode, final_event, last_event, last_events, plain
+from .streams import (
+    Stream,
+    as_dict,
+    as_text,
+    decode,
+    final_event,
+    last_event,
+    last_events,
+    strip_escapes,
+)
 from .text import only_stderr
 from .usage import Receipt, total
 
@@ -16,7 +25,7 @@ _OWN_LIMITS = ("max_iterations", "mistake_limit")
 
 
 def prose_answer(stdout: Stream) -> str:
-    log = plain(decode(stdout))
+    log = strip_escapes(decode(stdout))
     return log.rpartition("\n[submit_and_exit] ")[0].strip() or log
 
 

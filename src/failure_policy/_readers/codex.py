@@ -21,7 +21,7 @@ from .streams import (
     join_blocks,
     last_event,
     last_events,
-    plain,
+    strip_escapes,
     tail,
 )
 from .text import answered, only_stderr
@@ -39,7 +39,7 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
         return Evidence(hint="no_verdict") if _ends_on_a_call(stdout, stderr) else None
     if blank(stderr):  # nothing ran, so stdout is no echo of a turn
         return only_stderr(exit_code, "", result=tail(stdout))
-    log = re.sub(r"\ntokens used:?\s[\d,. ]+$", "", plain(tail(stderr)).rstrip())
+    log = re.sub(r"\ntokens used:?\s[\d,. ]+$", "", strip_escapes(tail(stderr)).rstrip())
     cut = log.startswith(CUT)
     if not cut and not re.search(_ECHO, log):
         return _own_log(exit_code, log)
@@ -54,8 +54,8 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     for event in last_events(stdout, '"turn.'):
         if event.get("type") == "turn.failed":
             error = event.get("error")
-            said = _said(as_dict(error)) or _last_error(stdout)
-            return said or _said(error) or Evidence()
+            said = _evidence_in(as_dict(error)) or _last_error(stdout)
+            return said or _evidence_in(error) or Evidence()
         if event.get("type") == "turn.completed" and not exit_code:
             return None
         if event.get("type") in ("turn.completed", "turn.started"):
@@ -64,7 +64,7 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     message = as_text(last.get("message"))
     if last.get("type") == "error" and not message.startswith("Reconnecting"):
         return Envelope(message).evidence()
-    return _own_log(exit_code, plain(tail(stderr)))
+    return _own_log(exit_code, strip_escapes(tail(stderr)))
 
 
 def answer(stdout: Stream) -> str:
@@ -105,7 +105,7 @@ def events_receipt(stdout: Stream, stderr: Stream) -> Receipt:
 
 
 def transcript_receipt(stdout: Stream, stderr: Stream) -> Receipt:
-    header = re.split(_ECHO, plain(head(stderr)))[0]
+    header = re.split(_ECHO, strip_escapes(head(stderr)))[0]
     found = re.search(r"(?m)^session id: (\S+)$", header)
     return Receipt(session_id=found[1] if found else None)
 
@@ -116,11 +116,12 @@ def retries() -> Retries:
 
 def _ends_on_a_call(stdout: Stream, stderr: Stream) -> bool:
     """Whether the log shows a command, and no message, after the words that stdout holds."""
-    _, found, rest = plain(tail(stderr)).rpartition(f"\ncodex\n{plain(tail(stdout)).strip()}\n")
+    log, words = strip_escapes(tail(stderr)), strip_escapes(tail(stdout)).strip()
+    _, found, rest = log.rpartition(f"\ncodex\n{words}\n")
     return bool(found) and rest.startswith("exec\n") and "\ncodex\n" not in rest
 
 
-def _said(error: object) -> Evidence | None:
+def _evidence_in(error: object) -> Evidence | None:
     envelope = Envelope(error)
     return envelope.evidence() if envelope.message or envelope.status or envelope.codes else None
 
@@ -128,7 +129,7 @@ def _said(error: object) -> Evidence | None:
 def _last_error(stdout: Stream) -> Evidence | None:
     """The last error since the turn made progress, for a closing event that says nothing."""
     for event in takewhile(lambda event: not _is_progress(event), last_events(stdout)):
-        if event.get("type") == "error" and (evidence := _said(event.get("message"))):
+        if event.get("type") == "error" and (evidence := _evidence_in(event.get("message"))):
             return evidence
     return None
 

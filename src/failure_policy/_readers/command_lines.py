@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .process import READERS, find_reader
+from .process import find_reader, format_names
 
 
 class Syntax(NamedTuple):
@@ -93,7 +93,7 @@ def tool_and_format(argv: Sequence[str], tool: str | None, format: str | None) -
     """Fill in what the caller left out. Raise ValueError for a format that the flags contradict."""
     tool = tool or _tool_in(argv, is_agent=format not in (None, "text"))
     asked = _format_in(_own_arguments(argv, tool), SYNTAX[tool]) if tool in SYNTAX else None
-    if not _can_read(tool, asked):
+    if asked not in format_names(tool):
         asked = None
     format = format or asked or "text"
     if find_reader(tool, format) is not find_reader(tool, asked or format):
@@ -110,7 +110,8 @@ def _tool_in(argv: Sequence[str], *, is_agent: bool) -> str:
     tool = _TOOL_OF.get(_name(program))
     if tool is None or not (is_agent or _asks_a_model(arguments, SYNTAX[tool])):
         return "command"
-    return tool if _can_read(tool, _format_in(arguments, SYNTAX[tool]) or "text") else "command"
+    format = _format_in(arguments, SYNTAX[tool]) or "text"
+    return tool if format in format_names(tool) else "command"
 
 
 def _own_arguments(argv: Sequence[str], tool: str) -> Sequence[str]:
@@ -156,11 +157,6 @@ def _parse(arguments: Sequence[str], syntax: Syntax) -> Iterator[tuple[str, str]
         if name in with_value and not equals and words and words[-1] not in with_value:
             value = words.pop()
         yield name, value
-
-
-def _can_read(tool: str, format: str | None) -> bool:
-    formats = READERS.get(tool, {})
-    return format in formats or (format == "json" and "stream-json" in formats)
 
 
 def _name(program: str) -> str:

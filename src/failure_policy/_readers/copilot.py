@@ -20,7 +20,7 @@ from .streams import (
     join_blocks,
     last_event,
     last_events,
-    plain,
+    strip_escapes,
     tail,
 )
 from .text import agent, only_stderr
@@ -45,7 +45,7 @@ _PROGRESS = ("assistant.message", "assistant.reasoning", "assistant.streaming", 
 
 
 def prose(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
-    log = plain(tail(stderr))
+    log = strip_escapes(tail(stderr))
     footer = re.search(_FOOTER, log)
     said = re.sub(_RETRY_LINE, "", tail(stdout))
     if said.strip() == _FILTERED and footer and not re.search(r"↓ [1-9]", footer[0]):

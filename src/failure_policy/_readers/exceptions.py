@@ -47,7 +47,7 @@ def read_exception(exc: BaseException | ResultMessage, *, trusted: bool = True) 
             return Evidence(is_error=True, message=type(exc).__name__, origin="exception")
         return read_claude_result(exc)
     evidence = _read(chain_of(exc, with_context=True), trusted) or describe(exc)
-    # The response may answer any one of several requests, so it proves nothing about the call.
+    # A failed process keeps the origin that its own reader gave it.
     return evidence if evidence.exit_code else evolve(evidence, origin="exception")
 
 

@@ -23,7 +23,7 @@ from .streams import (
     last_event,
     last_events,
     parse,
-    plain,
+    strip_escapes,
     tail,
 )
 from .text import answered, only_stderr
@@ -50,7 +50,7 @@ _UNANSWERED = (
 
 
 def prose(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
-    log = plain(tail(stderr))
+    log = strip_escapes(tail(stderr))
     # A failed tool call could print these lines too.
     if not log.startswith(CUT) and TOOL_FAILED not in log:
         if stopped := _stopped(re.findall(r"(?m)^\[WARNING\] (.*)", log)):
@@ -105,7 +105,7 @@ def events_have_closed(stdout: Stream) -> bool:
 
 
 def document_receipt(stdout: Stream, stderr: Stream) -> Receipt:
-    value = _document(stdout) or _closing_document(plain(tail(stderr)))
+    value = _document(stdout) or _closing_document(strip_escapes(tail(stderr)))
     models = as_dict(as_dict(value.get("stats")).get("models")).values()
     return Receipt(
         total(models, "tokens.prompt", "tokens.candidates"),
@@ -147,7 +147,7 @@ def _document(stdout: Stream) -> Json:
 
 
 def _from_stderr(exit_code: int, stderr: Stream) -> Evidence:
-    log = plain(tail(stderr))
+    log = strip_escapes(tail(stderr))
     if error := _closing_document(log).get("error"):
         return _from_error(exit_code, error)
     _, closed, message = f"\n{log}".rpartition(f"\n{_CLOSING}")

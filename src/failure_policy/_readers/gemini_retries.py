@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from .envelope import Envelope
 from .gemini import TOOL_FAILED, from_model
 from .retries import Lines, Notice, Retries, read_event, seconds
-from .streams import as_status, decode, plain
+from .streams import as_status, decode, strip_escapes
 
 _ATTEMPT = r"(?s)Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?"
 _RETRYING = r"Retrying (?:with backoff|after (?:explicit delay of )?(\d{1,12})(?:\.\d+)? ?ms)\.\.\."
@@ -28,7 +28,7 @@ class LogRetries(Retries):
         if not stdout and not stderr:
             yield
         for line in self._stderr.feed(stderr):
-            self._read_log(plain(decode(line)))
+            self._read_log(strip_escapes(decode(line)))
             yield
         if stdout and not self._events:
             self.notice = None

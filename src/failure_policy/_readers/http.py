@@ -14,7 +14,7 @@ from .documents import cut_short, failure_in, failure_in_batch, missing_answer
 from .envelope import Envelope
 from .streams import Json, Stream, as_dict, as_status, decode, head, last_events, last_lines, parse
 
-_CLOSING_EVENTS = 6  # an error or a stop reason ends a stream, but for usage and goodbyes
+_CLOSING_EVENTS = 6  # usage and end markers may follow the error or the stop reason
 _LARGEST_ERROR = 1_000_000
 
 

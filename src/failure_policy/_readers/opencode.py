@@ -19,7 +19,7 @@ from .streams import (
     join_blocks,
     last_event,
     last_events,
-    plain,
+    strip_escapes,
     tail,
 )
 from .text import answered, only_stderr
@@ -37,7 +37,7 @@ _NOT_THE_LAST_STEP = ("tool-calls", "error")
 
 def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     raw = tail(stderr).replace("\r\n", "\n")
-    log = plain(raw).strip()
+    log = strip_escapes(raw).strip()
     if not raw.endswith(_END_OF_ECHO) and (rejected := re.search(_ENDS_REJECTED, log)):
         return _denied(rejected)
     if answered(exit_code, stdout):
@@ -51,7 +51,7 @@ def transcript(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | Non
     else:
         _, found, message = log.rpartition("\nError: ")
         closes = "\n" not in message and exit_code != 0
-    return Envelope(plain(message)).evidence() if found and closes else Evidence()
+    return Envelope(strip_escapes(message)).evidence() if found and closes else Evidence()
 
 
 def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
@@ -66,7 +66,7 @@ def events(exit_code: int, stdout: Stream, stderr: Stream) -> Evidence | None:
     if error := last_event(stdout, "error"):
         envelope = Envelope(error.get("error"))
         return envelope.evidence(hint=plan_window(envelope.status, envelope.headers))
-    rejected = None if exit_code else re.search(_AUTO_REJECTED, plain(tail(stderr)))
+    rejected = None if exit_code else re.search(_AUTO_REJECTED, strip_escapes(tail(stderr)))
     return _denied(rejected) if rejected else only_stderr(exit_code, stderr)
 
 

@@ -9,15 +9,14 @@ from functools import partial
 from attrs import evolve, frozen
 
 from .._model.kinds import unknown
-from .._model.values import Evidence
+from .._model.values import KILLED_EXITS, Evidence
 from . import aider, claude, cline, codex, copilot, gemini, opencode, pi, qwen, text
 from .gemini_retries import LogRetries
 from .retries import Retries
 from .streams import Stream, blank, decode
 from .usage import Receipt
 
-# How deadlines end runs: timeout(1), then SIGKILL, SIGALRM and SIGTERM, direct or through a shell.
-_ENDED = (None, 124, -9, -14, -15, 137, 142, 143)
+_ENDED_EARLY = (None, 124, *KILLED_EXITS)  # 124 is timeout(1)'s
 _LAST_TURNS = 1_000_000  # characters
 
 # How the JSON formats show a tool call, or more than one turn. Quoted text has its quotes escaped.
@@ -120,15 +119,20 @@ READERS: dict[str, dict[str, Reader]] = {
 }
 
 
-def find_reader(tool: str, format: str) -> Reader:
+def format_names(tool: str) -> dict[str, str]:
+    """Each name that a tool's formats go by, with the format's name in `READERS`."""
     if tool not in READERS:
         raise unknown("tool", tool, READERS)
-    formats = READERS[tool]
-    if format == "json" and format not in formats and "stream-json" in formats:
-        format = "stream-json"  # these tools call their JSON Lines mode "json"
-    if format not in formats:
-        raise unknown(f"{tool} format", format, formats)
-    return formats[format]
+    names = {name: name for name in READERS[tool]}
+    if "stream-json" in names:
+        names.setdefault("json", "stream-json")  # some tools call their JSON Lines mode "json"
+    return names
+
+
+def find_reader(tool: str, format: str) -> Reader:
+    if not (name := format_names(tool).get(format)):
+        raise unknown(f"{tool} format", format, READERS[tool])
+    return READERS[tool][name]
 
 
 def read_process(
@@ -162,7 +166,7 @@ def read_process(
     if not trusted:
         return Evidence(is_error=exit_code is None, exit_code=exit_code, timed_out=timed_out)
     stdout, stderr = stdout or "", stderr or ""
-    ended = timed_out or exit_code in _ENDED
+    ended = timed_out or exit_code in _ENDED_EARLY
     closing = None
     if (exit_code != 0 or timed_out) and reader.has_closed(stdout):
         closing = _failure(reader, format, 0, stdout, stderr)

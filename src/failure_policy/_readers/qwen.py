@@ -10,7 +10,7 @@ from . import claude
 from .envelope import Envelope
 from .gemini import without_tool_errors
 from .retries import EventRetries, Notice, Retries, seconds
-from .streams import Json, Stream, as_dict, as_text, last_events, plain, tail
+from .streams import Json, Stream, as_dict, as_text, last_events, strip_escapes, tail
 from .text import agent, answered, only_stderr
 
 # The advice that may follow the bracket is the same for a rate limit and a spent quota.
@@ -60,7 +60,7 @@ def _read(exit_code: int, last_first: Iterable[Json], stderr: Stream) -> Evidenc
 
 
 def _own_log(stderr: Stream) -> str:
-    return without_tool_errors(plain(tail(stderr)))
+    return without_tool_errors(strip_escapes(tail(stderr)))
 
 
 def _api_error(text: str) -> Evidence | None:

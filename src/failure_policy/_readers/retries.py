@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from attrs import frozen
 
 from .._model.values import Evidence
-from .streams import Json, Stream, as_dict, decode, parse, plain
+from .streams import Json, Stream, as_dict, decode, parse, strip_escapes
 
 _LONGEST_LINE = 65_536  # the rest of a longer line is dropped
 
 
 @frozen
 class Notice:
-    """A CLI's word that a request failed and that it will try again.
+    """A CLI's report that a request failed and that it will try again.
 
     :param delay: The seconds that it says it will wait first.
     :param first: It says that the request before this one went through.
@@ -94,7 +94,7 @@ class EventRetries(Retries):
 
 def read_event(line: bytes) -> Json:
     """The event on a line. Of one that was too long to keep, only its type."""
-    if event := as_dict(parse(plain(decode(line)))):
+    if event := as_dict(parse(strip_escapes(decode(line)))):
         return event
     opening = re.match(rb'\{"type": ?"([\w.]+)"', line)
     return {"type": opening[1].decode()} if opening else {}

@@ -20,7 +20,7 @@ def decode(stream: Stream) -> str:
     return stream if isinstance(stream, str) else stream.decode("utf-8-sig", "replace")
 
 
-def plain(text: str) -> str:
+def strip_escapes(text: str) -> str:
     """Text without terminal escapes or carriage returns."""
     if "\x1b" in text:
         text = re.sub(_ANSI, "", text)
@@ -42,7 +42,7 @@ def head(stream: Stream) -> str:
 
 
 def blank(stream: Stream) -> bool:
-    return not stream or stream.isspace() or not plain(tail(stream)).strip()
+    return not stream or stream.isspace() or not strip_escapes(tail(stream)).strip()
 
 
 def parse(stream: Stream) -> object:
@@ -70,7 +70,7 @@ def last_lines(stream: Stream, containing: str, most: int = _MOST_LINES) -> Iter
 def last_events(stream: Stream, containing: str = "{", most: int = _MOST_LINES) -> Iterator[Json]:
     """The JSON Lines events that hold a marker, last first."""
     for line in last_lines(stream, containing, most):
-        if isinstance(event := parse(plain(line)), dict):
+        if isinstance(event := parse(strip_escapes(line)), dict):
             yield event
 
 
@@ -82,8 +82,8 @@ def last_event(stream: Stream, type_: str) -> Json:
 
 def final_event(stream: Stream) -> Json:
     """The event that nothing but white space follows, or an empty one."""
-    line = next((line for line in last_lines(stream, "") if plain(line).strip()), "")
-    return as_dict(parse(plain(line)))
+    line = next((line for line in last_lines(stream, "") if strip_escapes(line).strip()), "")
+    return as_dict(parse(strip_escapes(line)))
 
 
 def first_event(stream: Stream, type_: str) -> Json:
@@ -102,7 +102,7 @@ def all_events(stream: Stream, type_: str, containing: str) -> Iterator[Json]:
         start, end = raw.rfind(newline, 0, found) + 1, raw.find(newline, found)
         end = len(raw) if end < 0 else end
         if raw.find(marker, start, end) >= 0:
-            event = as_dict(parse(plain(decode(raw[start:end]))))
+            event = as_dict(parse(strip_escapes(decode(raw[start:end]))))
             if event.get("type") == type_:
                 yield event
 

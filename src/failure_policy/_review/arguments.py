@@ -41,8 +41,8 @@ def own_providers(
     preferred = {item: (plain(first), *providers) for item, first in prefer.items()}
     held = {item: provider_names(names) for item, names in only.items()}
     named = {name for names in (*preferred.values(), *held.values()) for name in names}
-    if strangers := named.difference(providers):
-        raise ValueError(f"provider {min(strangers)!r} is not among the round's providers")
+    if unknown := named.difference(providers):
+        raise ValueError(f"provider {min(unknown)!r} is not among the round's providers")
     for item in held:
         if item not in items:  # a misspelt name would leave the real item free to move
             raise ValueError(f"only= names {item!r}, which is not among the items")

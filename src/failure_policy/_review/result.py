@@ -102,7 +102,7 @@ class RoundResult:
         return {
             "item": item,
             "standing": standing,
-            "cause": _plain(self.unjudged.get(item)),
+            "cause": _kind_name(self.unjudged.get(item)),
             "provider": attempts[-1].provider if attempts else None,
             "attempts": len(attempts),
         }
@@ -112,11 +112,11 @@ class RoundResult:
         return {
             "provider": provider,
             "state": "down" if provider in self.down else "up",
-            "cause": _plain(self.down.get(provider)),
+            "cause": _kind_name(self.down.get(provider)),
             "attempts": len(attempts),
             "failures": sum(attempt.failure is not None for attempt in attempts),
         }
 
 
-def _plain(kind: str | None) -> str | None:
+def _kind_name(kind: str | None) -> str | None:
     return None if kind is None else str(kind)

@@ -258,7 +258,7 @@ class Round:
                 blocked=unrecovered if published else bool(self._causes) or not stopped,
                 pending=not published,
             ),
-            last_line=line or f"{ending}: {len(judged)} of {len(standings)} {_the_rest(unjudged)}",
+            last_line=line or f"{ending}: {_progress(len(standings), unjudged)}",
             decision=decision if published else None,
             judged=judged if published else {},
             unjudged=unjudged,
@@ -313,7 +313,8 @@ def _by_name(values: Mapping[str, T] | None) -> dict[str, T]:
     return {plain(name): value for name, value in (values or {}).items()}
 
 
-def _the_rest(unjudged: Mapping[str, str]) -> str:
+def _progress(items: int, unjudged: Mapping[str, str]) -> str:
+    judged = f"{items - len(unjudged)} of {items} items judged"
     if causes := sorted(set(unjudged.values()) - {_NOT_RUN}):
-        return f"items judged; the rest stopped by {', '.join(causes)}"
-    return "items judged; stopped early, as asked" if unjudged else "items judged"
+        return f"{judged}; the rest stopped by {', '.join(causes)}"
+    return f"{judged}; stopped early, as asked" if unjudged else judged

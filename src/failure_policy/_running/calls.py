@@ -1,4 +1,4 @@
-"""What the drivers need around a caller's function: a clock, and a reading of what it raised."""
+"""What an exception from a caller's function means, and whether it is worth a retry."""
 
 from __future__ import annotations
 

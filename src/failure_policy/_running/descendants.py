@@ -12,7 +12,7 @@ class _Process(NamedTuple):
     parent: int
     group: int
     session: int
-    started: int  # with the id, it names a process for good
+    started: int  # with the id, it names one process even after ids are reused
 
 
 class Descendants:

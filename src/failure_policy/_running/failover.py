@@ -139,13 +139,13 @@ class _CallLog(MemoryAttemptLog):
         return failure.is_bug or super()._is_callers_own(failure, raised)
 
     def _may_wait_for_others(self, now: datetime) -> bool:
-        """The other calls may never let up, and one of them may be waiting for this one."""
+        """Wait only so long: other calls may keep coming, or one may be waiting for this one."""
         self._first_held_up = self._first_held_up or now
         return _is_within(self._policy.max_wait, self._first_held_up, now)
 
 
 class _LastingProviders(Providers):
-    """A round forgets by ending. Here, all that is held against a provider has to lapse."""
+    """A Failover has no end, so each demotion, lone call and lost store has a time limit."""
 
     def __init__(
         self, names: Iterable[str], policy: Policy, clock: Clock, shared: StoredBreaker | None
@@ -192,7 +192,7 @@ class _LastingProviders(Providers):
                 self._demoted_at[name] = now
 
     def lost_an_item(self, name: str) -> None:
-        """Two unlucky calls a week apart mean nothing, so `end_call` counts in place of this."""
+        """Two lost items may be a week apart, so `end_call` counts failures in a row instead."""
 
     def next_answer(self) -> Future[None]:
         """Also completes after a lease, so that a call that never answers blocks nothing."""

@@ -120,7 +120,7 @@ class MemoryAttemptLog:
         tries, answer = after(self._policy, counted, failure, last_attempt=last_attempt)
         not_before = wait_until(self._policy, failure, now, random())
         self._call, self._tries[run.provider] = None, tries
-        # No breaker counts a bug, and the provider is no more to blame for this.
+        # The provider is not to blame, so record it as a bug, which no breaker counts.
         recorded = evolve(failure, is_bug=True) if callers_own else failure
         with self._providers.lock:
             self._providers.end_call(permit, number, recorded, now, not_before)

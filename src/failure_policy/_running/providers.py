@@ -22,7 +22,7 @@ from .events import logger
 T = TypeVar("T")
 
 # A provider that caps concurrent calls fails the extra ones like this.
-_CROWDED = ("rate_limited", "overloaded")
+_TOO_MANY_CALLS = ("rate_limited", "overloaded")
 # Two items take at most four calls, and one item's bad luck moves nothing.
 _ITEMS_LOST_BEFORE_DEMOTION = 2
 _ANY_TIME = datetime.min.replace(tzinfo=timezone.utc)
@@ -67,13 +67,13 @@ class Provider:
 
     def is_busy(self, last_kind: str) -> bool:
         """Whether an item must wait for other calls to answer. `last_kind` is its last failure."""
-        crowded = last_kind in _CROWDED or self.to_confirm in _CROWDED
-        return self.lone_call_began is not None or (crowded and self.running > 0)
+        capped = last_kind in _TOO_MANY_CALLS or self.to_confirm in _TOO_MANY_CALLS
+        return self.lone_call_began is not None or (capped and self.running > 0)
 
     def begin_call(self, permit: Permit, last_kind: str, now: datetime) -> int:
         self.running += 1
         self.calls += 1
-        if permit.probe or self.to_confirm or last_kind in _CROWDED:
+        if permit.probe or self.to_confirm or last_kind in _TOO_MANY_CALLS:
             self.lone_call, self.lone_call_began = self.calls, now
         return self.calls
 
@@ -82,10 +82,10 @@ class Provider:
         if number == self.lone_call:
             self.lone_call_began, self.to_confirm = None, ""
         # One overload is common. More may be a cap, which must not trip a lasting breaker.
-        crowded = failure and failure.kind in _CROWDED and self.last_kind in _CROWDED
+        capped = failure and failure.kind in _TOO_MANY_CALLS and self.last_kind in _TOO_MANY_CALLS
         self.last_kind = failure.kind if failure else ""
-        # The lone call has already answered for the calls that began before it.
-        if failure and (failure.kind.provider_down or crowded) and number >= self.lone_call:
+        # The lone call's result counts in place of those of the calls that began before it.
+        if failure and (failure.kind.provider_down or capped) and number >= self.lone_call:
             self.to_confirm = failure.kind
 
 

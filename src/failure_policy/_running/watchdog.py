@@ -35,7 +35,7 @@ _lifelines: WeakSet[IO[bytes]] = WeakSet()
 def watchdog(group: int, mark: str, grace: float) -> Iterator[None]:
     """Guard the group of a child of ours. Leave the block before that child is reaped."""
     with ExitStack() as stack:
-        # The command runs already, so want of a shell or of resources must not fail it.
+        # The command runs already, so a lack of a shell or of resources must not fail it.
         with suppress(OSError, NotImplementedError):
             reader, writer = os.pipe()
             stack.callback(os.close, reader)  # while it is open, no write can raise SIGPIPE

@@ -69,7 +69,7 @@ def _folder(text: str) -> str:
     """What follows file:// is a host to other programs, so only what cannot be one is a folder."""
     first, _, rest = text.partition("/")
     if first.lower() == "localhost" and rest:
-        return _instead_of(unquote(text), _folder(f"/{rest}"))
+        return _unless_old_store_exists(unquote(text), _folder(f"/{rest}"))
     if re.match(r"/?[A-Za-z]:[/\\]", text):  # as in file:///C:/state
         return _local_path(text.removeprefix("/"))
     is_share = text.startswith("//") and os.name != "nt"  # as in file:////nas/state
@@ -98,11 +98,11 @@ def _local_path(text: str) -> str:
         expanded = os.path.expanduser(home[1])
         if expanded == home[1]:
             raise ValueError("the URL names a home folder that is not known")
-        return _instead_of(path, expanded + unquote(text[home.end() :]))
+        return _unless_old_store_exists(path, expanded + unquote(text[home.end() :]))
     return path
 
 
-def _instead_of(literal: str, meant: str) -> str:
+def _unless_old_store_exists(literal: str, meant: str) -> str:
     """An earlier release took the URL literally. Leaving its store behind would lose charges."""
     if os.path.exists(literal):
         raise ValueError(

@@ -13,7 +13,7 @@ from pathlib import Path
 from .._model.kinds import unknown
 from .._model.values import strings
 from .._readers.command_lines import SYNTAX
-from .._readers.process import READERS, find_reader
+from .._readers.process import READERS, find_reader, format_names
 from .._readers.usage import Usage
 from . import outputs
 
@@ -136,9 +136,7 @@ def _format_flags(tool: str) -> dict[str, str]:
     """The format that each flag asks for. One with a value is written as `--format=json`."""
     if tool not in SYNTAX:
         return {}
-    formats = {name: name for name in READERS[tool]}
-    if "stream-json" in formats:
-        formats.setdefault("json", "stream-json")
+    formats = format_names(tool)
     options, flags = SYNTAX[tool].format_options.split(), SYNTAX[tool].json_flags.split()
     with_value = {f"{option}={name}": formats[name] for option in options for name in formats}
     return with_value | dict.fromkeys(flags, "stream-json")

@@ -133,9 +133,9 @@ def _request(
     connection: psycopg.Connection[Any], query: str, values: tuple[object, ...] = ()
 ) -> list[Any]:
     """The rows of the query's last statement."""
-    # A frozen server enforces no timeout of its own, so cut the line from this side.
-    with socket.socket(fileno=socket.dup(connection.fileno())) as line:
-        timer = threading.Timer(SERVER_SECONDS + 0.5, _cut, [line])
+    # A frozen server enforces no timeout of its own, so shut the socket from this side.
+    with socket.socket(fileno=socket.dup(connection.fileno())) as duplicate:
+        timer = threading.Timer(SERVER_SECONDS + 0.5, _shut_down, [duplicate])
         timer.start()
         try:
             cursor = connection.execute(_SETTINGS + query, values)
@@ -146,6 +146,6 @@ def _request(
     return cursor.fetchall()
 
 
-def _cut(line: socket.socket) -> None:
+def _shut_down(duplicate: socket.socket) -> None:
     with suppress(OSError):
-        line.shutdown(socket.SHUT_RDWR)
+        duplicate.shutdown(socket.SHUT_RDWR)

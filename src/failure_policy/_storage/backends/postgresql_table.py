@@ -13,9 +13,9 @@ from ..._model.errors import StoreError
 
 Request = Callable[[str], list[Any]]  # runs statements, and returns the rows of the last
 
-_APART = "Only for URLs that name this schema."
+_PRIVATE = "Only for URLs that name this schema."
 _FIND = f"""
-    SELECT nspname, pg_table_is_visible(t.oid), obj_description(t.oid, 'pg_class') = '{_APART}'
+    SELECT nspname, pg_table_is_visible(t.oid), obj_description(t.oid, 'pg_class') = '{_PRIVATE}'
     FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relname = 'failure_policy' AND relkind IN ('r', 'p', 'v', 'f') AND relpersistence <> 't'
     ORDER BY nspname
@@ -41,8 +41,8 @@ def find_schema(request: Request, url_names_schema: bool) -> str | None:
         return "public"
     schemas: list[str] = [
         schema
-        for schema, is_on_path, is_apart in tables
-        if schema == "public" or is_on_path or not is_apart
+        for schema, is_on_path, is_private in tables
+        if schema == "public" or is_on_path or not is_private
     ]
     if len(schemas) > 1:
         raise StoreError(
@@ -57,7 +57,7 @@ def create_table(request: Request, url_names_schema: bool) -> str | None:
     """Make the table unless it exists, in any role's schema. Returns its schema."""
     request("BEGIN; SELECT pg_advisory_xact_lock(hashtext('failure_policy'))")
     if not (schema := find_schema(request, url_names_schema)):
-        comment = f"COMMENT ON TABLE failure_policy IS '{_APART}';" if url_names_schema else ""
+        comment = f"COMMENT ON TABLE failure_policy IS '{_PRIVATE}';" if url_names_schema else ""
         [(schema,)] = request(f"{_CREATE} {comment} SELECT current_schema()")
     request("COMMIT; SELECT")
     return schema
