@@ -71,6 +71,13 @@ def test_it_follows_its_flags_and_says_what_each_run_used(tmp_path, tool, flags,
     assert failed.session_id == "fake-session-1"
 
 
+def test_codex_states_its_session_in_text_mode_too(tmp_path):
+    fake = fake_cli(tmp_path, "codex", ["ok", "quota"])
+    ok, failed = (fp.run_process([fake, "exec"]) for _ in range(2))
+    assert ok.session_id == "fake-session-0"
+    assert failed.session_id == "fake-session-1"
+
+
 def test_it_plays_denied_tools(tmp_path):
     fake = fake_cli(tmp_path, "claude", ["ok"], denied_tools=["Bash"])
     assert fp.run_process([fake, "-p", "--output-format", "json"]).denied_tools == ("Bash",)

@@ -65,6 +65,7 @@ ERRORS = {
 
 _INIT = {"type": "system", "subtype": "init", "session_id": SESSION}
 _CODEX_START = ({"type": "thread.started", "thread_id": SESSION}, {"type": "turn.started"})
+_CODEX_HEADER = f"session id: {SESSION}\n--------\nuser\nThe prompt\n"
 _GEMINI_INIT = {"type": "init", "session_id": SESSION}
 _AIDER_BANNER = (
     "\nAider v0.86.2\nModel: gpt-4o with diff edit format\nGit repo: none\nRepo-map: disabled\n\n"
@@ -79,7 +80,7 @@ def answered(tool: str, format: str, answer: str, spent: Spent) -> Printed:
         case "aider", _:
             return Printed(f"{_AIDER_BANNER}{answer}\nTokens: 2.4k sent, 5 received.\n")
         case "codex", "text":
-            return Printed(f"{answer}\n", f"codex\n{answer}\ntokens used\n1,220\n")
+            return Printed(f"{answer}\n", f"{_CODEX_HEADER}codex\n{answer}\ntokens used\n1,220\n")
         case "copilot", "text":
             return Printed(f"{answer}\n", _COPILOT_FOOTER)
         case _, "text":
@@ -149,7 +150,7 @@ def failed(tool: str, format: str, error: ProviderError, spent: Spent) -> Printe
             return Printed(json.dumps([_INIT]), json.dumps(envelope, indent=2) + "\n", 1)
         case (_, "text") | ("cursor" | "droid", _):
             stderr = {
-                "codex": f"ERROR: {codex_says}\nERROR: {codex_says}",
+                "codex": f"{_CODEX_HEADER}ERROR: {codex_says}\nERROR: {codex_says}",
                 "gemini": f"An unexpected critical error occurred: {message} (Status: {status})",
                 "opencode": f"\x1b[91m\x1b[1mError: \x1b[0m{message}",
                 "pi": error.with_body,
