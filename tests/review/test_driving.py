@@ -1,6 +1,7 @@
 """Known verdicts, stopping early, events and the summary."""
 
 import json
+import logging
 import os
 import pty
 import subprocess
@@ -81,6 +82,12 @@ def test_each_attempt_wait_move_and_ending_is_an_event(clock):
     ]
     assert (events[0].at, events[0].failure, events[0].round) == (NOW, TOO_LARGE, "pr-1")
     assert (events[-2].seconds, events[-2].value, events[-1].seconds) == (1, 0.25, 4)
+
+
+def test_a_log_format_can_name_the_fields_of_a_record_that_is_no_event(caplog):
+    fp.Round(["a"], ["p"], on_event=lambda event: 1 / 0).run(lambda *_: fp.Passed())
+    layout = logging.Formatter("%(kind)s%(subject)s%(item)s%(step)s%(provider)s%(message)s")
+    assert layout.format(caplog.records[0]).startswith("the event hook raised")
 
 
 def test_a_hook_that_raises_loses_nothing(caplog):

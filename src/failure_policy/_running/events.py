@@ -12,8 +12,19 @@ from .calls import describe, require_sync
 
 Hook = Callable[[Event], object]
 
+_NAMES = ("subject", "item", "step", "provider")
+
+
+def _with_every_field(record: logging.LogRecord) -> bool:
+    """A format that names a field would otherwise lose the records that are not events."""
+    for name in ("kind", *_NAMES):
+        vars(record).setdefault(name, "")
+    return True
+
+
 logger = logging.getLogger("failure_policy")
 logger.addHandler(logging.NullHandler())
+logger.addFilter(_with_every_field)
 
 
 class Events:
@@ -49,6 +60,5 @@ def _log(event: Event) -> None:
     elif event.type == "stop" or event.outcome in ("stop", "in_doubt", "withheld", "aborted"):
         level = logging.WARNING
     if logger.isEnabledFor(level):
-        names = ("subject", "item", "step", "provider")
-        fields = {name: printable(str(getattr(event, name))) for name in names}
+        fields = {name: printable(str(getattr(event, name))) for name in _NAMES}
         logger.log(level, message, extra={"kind": str(failure.kind) if failure else "", **fields})
