@@ -149,6 +149,7 @@ def test_the_operator_is_told_of_a_store_that_fails_and_its_words_are_not_repeat
         cycle = fp.Cycle(store, name)
         assert [cycle.work(subject, stepping(call)) for subject in "ab"] == [4, 4]
         assert not cycle.step("list", call)
+        assert cycle.unfinished() == ()
         cycle.send_reports(sent.append)
         assert cycle.finish().exit_status == 4
     assert ([report.kind for report in sent], call.calls) == (["store_failed"] * 2, 0)

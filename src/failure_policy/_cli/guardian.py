@@ -230,6 +230,6 @@ def _items(given: list[str] | None) -> dict[str, object] | list[str] | None:
         raise ValueError("--item: say when every item was filed, or when none was")
     if len({name for name, _, _ in pairs}) < len(pairs):
         raise ValueError("--item: an item is named twice")
-    if all(filed.isdecimal() for _, _, filed in pairs):
+    if all(filed.strip().isdecimal() for _, _, filed in pairs):
         return {name: int(filed) for name, _, filed in pairs}
     return {name: _time(filed) for name, _, filed in pairs}

@@ -184,8 +184,12 @@ class Cycle:
 
     def unfinished(self) -> tuple[str, ...]:
         """The subjects that still owe something, even those that your listing has dropped."""
-        open_current(self._writer)
-        return tuple(self._sweep.unfinished())
+        try:
+            open_current(self._writer)
+            return tuple(self._sweep.unfinished())
+        except StateError as error:  # it shows in `finish`, and the operator is told
+            self._store_failed(error)
+            return ()
 
     def step(
         self, name: str, call: Callable[[], Any], *, provider: str = "", host: str = ""
