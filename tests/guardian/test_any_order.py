@@ -20,11 +20,13 @@ payments = st.tuples(st.booleans(), st.sampled_from([None, fp.Pending(), TIMEOUT
 
 
 class Bounty(RuleBasedStateMachine):
-    @initialize(valid=st.sets(items))
-    def open(self, valid):
+    @initialize(valid=st.sets(items), is_judged=st.booleans())
+    def open(self, valid, is_judged):
         self.store, self.clock, self.valid = fp.open_store("memory://"), Clock(), valid
         self.cycle = self.version = 0
         self.sandbox_works, self.starts, self.paid = True, Counter(), []
+        for item in ITEMS if is_judged else ():  # so that half of the histories are about paying
+            self.run_item("one", {}, item, "runs", blames=False)
 
     def work(self, worker, faults, call):
         """One pass of one worker, which may be killed at a write."""
@@ -128,7 +130,7 @@ class Bounty(RuleBasedStateMachine):
             assert starts <= fp.StoredLedger(self.store).used(f"b/{item}") <= LIMIT
 
     def teardown(self):
-        """Once all is mended, a Guardian that follows the manual pays."""
+        """One more careless call pays nothing again, and then a proper Guardian pays."""
 
         def properly(bounty):
             for item in ITEMS:
@@ -139,6 +141,8 @@ class Bounty(RuleBasedStateMachine):
             bounty.verdict(lambda d: self.pay(d, True, None), confirm=lambda: bool(self.paid))
 
         if hasattr(self, "store"):
+            self.next_cycle(sandbox_works=True, edited=False)
+            self.verdict("one", {}, (True, None), confirms=False, race=False)
             for _ in range(3):
                 self.next_cycle(sandbox_works=True, edited=False)
                 self.work("one", {}, properly)

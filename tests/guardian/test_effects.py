@@ -1,6 +1,7 @@
 """Every state that an effect can reach, under any options, version, crash and ending."""
 
 import itertools
+from collections import deque
 
 import pytest
 from attrs import evolve
@@ -75,9 +76,9 @@ def a_cycle_later(record):
 def test_money_moves_at_most_once(name, first_asked, items):
     site = fp.Site("b", name)
     first = steps.take_in(SubjectRecord(items=items), steps.Request(site=site, **first_asked))
-    seen, to_visit, outcomes = set(), [(first, 0)], set()
+    seen, to_visit, outcomes = set(), deque([(first, 0)]), set()
     while to_visit:
-        for record, moved in successors(*to_visit.pop(), site):
+        for record, moved in successors(*to_visit.popleft(), site):
             assert moved <= 1
             # What is only reported or shown decides nothing, and would make the states endless.
             record = evolve(record, history=(), stops=Stops(), hold=fp.Hold())

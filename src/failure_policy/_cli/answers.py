@@ -15,8 +15,8 @@ from .._decisions.reports import Report
 from .._guardian.cycle import Cycle
 from .._guardian.rules.commands import arguments
 from .._guardian.rules.outlook import SANDBOX, Next
-from .._guardian.stored.journal import NotBegun
 from .._guardian.stored.outbox import store_report
+from .._guardian.stored.writer import NotBegun
 from .._guardian.subject import Subject
 from .._model.errors import LeaseError, StateError, StoreError
 from .._model.redaction import excerpt, secrets_in

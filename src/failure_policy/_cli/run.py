@@ -50,10 +50,10 @@ def run(options: Namespace) -> int:
     driver = Driver(policy, utc_now, Events("run", None))
     providers = Providers([provider], policy, utc_now, breaker)
     # An item's own code is started once: each start needs a charge of its own.
-    journal = MemoryAttemptLog(driver, providers, [provider], one_attempt=options.untrusted)
+    attempts = MemoryAttemptLog(driver, providers, [provider], one_attempt=options.untrusted)
     try:
         answer = run_flow(
-            driver.drive(journal, lambda _: pending_or_failure(command.attempt()), time.sleep)
+            driver.drive(attempts, lambda _: pending_or_failure(command.attempt()), time.sleep)
         )
     finally:  # a signal during the wait must not cost the output
         command.pass_on()
@@ -75,7 +75,7 @@ def run(options: Namespace) -> int:
             "exit_status": int(status),
             "provider": provider,
             **facts(failure),
-            "retry_at": retry_stamp(providers.retry_at(journal.worth_trying_later())),
+            "retry_at": retry_stamp(providers.retry_at(attempts.worth_trying_later())),
         }
         try:
             replace_contents(options.result, f"{json_line(ending)}\n".encode())

@@ -27,7 +27,7 @@ from .rules import notices, paying, steps
 from .rules.change import Change, Context
 from .rules.record import Files, SubjectRecord, step_key
 from .rules.steps import Request
-from .stored.journal import SubjectKey, SubjectWriter
+from .stored.writer import SubjectKey, SubjectWriter
 
 
 class StoredStep:

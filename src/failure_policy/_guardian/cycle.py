@@ -35,10 +35,10 @@ from .rules.describe import Description
 from .rules.notices import store_failed, unusable
 from .rules.record import CYCLE, INTERRUPTED, PENDING
 from .rules.result import CycleResult, conclude
-from .stored.journal import SubjectWriter
 from .stored.leases import Leases
 from .stored.outbox import Outbox, store_report
 from .stored.sweep import Sweep
+from .stored.writer import SubjectWriter
 from .subject import Subject, ending_of
 
 _NO_RECORD = "no cycle of this name began, or it is too old to be remembered"

@@ -21,7 +21,7 @@ from .._running.memory import MemoryAttemptLog
 from .._running.providers import Providers
 from .rules.change import Change, Context, block
 from .rules.record import PENDING, SubjectRecord
-from .stored.journal import SubjectWriter
+from .stored.writer import SubjectWriter
 
 
 class _Attempts(MemoryAttemptLog):

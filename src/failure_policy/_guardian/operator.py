@@ -32,9 +32,10 @@ from .rules import judging, paying, steps
 from .rules.change import Change, Context
 from .rules.outlook import Outlook, outlook
 from .rules.record import CYCLE, INTERRUPTED, SubjectRecord
-from .stored import board, cycles, journal
+from .stored import board, cycles
 from .stored.cycles import CycleState
-from .stored.journal import NotBegun, SubjectWriter, Transition
+from .stored.writer import PREFIX as SUBJECTS
+from .stored.writer import NotBegun, SubjectWriter, Transition
 
 T = TypeVar("T")
 
@@ -107,7 +108,7 @@ def overview(store: ShippedStore, *, all_allowances: bool = False) -> Overview:
             reports.append(blocker.described(blocker.report))
     seen.blockers.sort(key=lambda report: report.since)
     seen.outages = seen.read(lambda: StoredBreaker(store).outages) or {}
-    for name, record in seen.each(under(journal.PREFIX), lambda name: writer.key(name).read()):
+    for name, record in seen.each(under(SUBJECTS), lambda name: writer.key(name).read()):
         if isinstance(record, SubjectRecord) and name != CYCLE:
             seen.subjects[name] = LiveSubject(record, outlook(GUARDIAN, record))
     live, allowances = set(map(escape, seen.subjects)), under(ledger.PREFIX)

@@ -20,7 +20,7 @@ from .rules import judging, notices
 from .rules.change import Change, Context, stop
 from .rules.record import SubjectRecord, check_site
 from .rules.steps import HAS_A_REPORT, Request
-from .stored.journal import SubjectKey, SubjectWriter
+from .stored.writer import SubjectKey, SubjectWriter
 
 
 @frozen

@@ -32,9 +32,9 @@ from .rules.outlook import SANDBOX, Outlook, outlook
 from .rules.record import CONSUME, JUDGE, RUN, VERDICT, Files, SubjectRecord, check_site
 from .rules.steps import Request
 from .sandbox import ItemRun
-from .stored.journal import SubjectKey, SubjectWriter
 from .stored.leases import clear_unusable
 from .stored.renewal import Renewal
+from .stored.writer import SubjectKey, SubjectWriter
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from ..blockers._machine import Blocker, identity_in
 from ..blockers._stops import Stop, Stops
 
 
-class Entry(NamedTuple):
+class OldEntry(NamedTuple):
     identity: str
     open: Report | None
     unsent: tuple[Report, ...]
@@ -42,7 +42,7 @@ class OldBlockers:
     outbox: tuple[Report, ...] = ()
     occurrences: int = 0
 
-    def entries(self, format: int) -> Iterator[Entry]:
+    def entries(self, format: int) -> Iterator[OldEntry]:
         from .._classify.missing import missing_name
 
         unsent: dict[str, tuple[Report, ...]] = {}
@@ -51,12 +51,12 @@ class OldBlockers:
             unsent[identity] = (*unsent.get(identity, ()), waiting)
         for identity in {**self.open, **unsent}:
             report = self.open.get(identity)
-            yield Entry(identity, report, unsent.get(identity, ()))
+            yield OldEntry(identity, report, unsent.get(identity, ()))
             # Format 1 left the program out of the identity. Its report must not be sent again.
             is_missing = format == 1 and report and report.kind == "missing_capability"
             program = missing_name(report.error) if report and is_missing else ""
             if report and program and not report.site.discriminator:
-                yield Entry(f"{identity}/{escape(program)}", report, ())
+                yield OldEntry(f"{identity}/{escape(program)}", report, ())
 
     def upgraded(self, format: int) -> Blockers:
         """Only the first step that each blocker stopped was noted."""

@@ -17,7 +17,7 @@ from ...blockers._stops import Stop
 from ..rules.record import SubjectRecord, Tombstone
 from ..stored.board import shared_entry
 from ..stored.cycles import CycleLog, CycleState
-from ..stored.journal import Stored, SubjectKey, SubjectWriter
+from ..stored.writer import Stored, SubjectKey, SubjectWriter
 from .headers import OldBoard, OldCycle
 
 

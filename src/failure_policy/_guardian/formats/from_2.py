@@ -11,9 +11,10 @@ from ..._storage.lists import StoredList
 from ..._storage.shipped import ShippedStore
 from ..rules.outlook import outlook
 from ..rules.record import CYCLE, SubjectRecord
-from ..stored import cycles, journal
+from ..stored import cycles
 from ..stored.cycles import Cycles, CycleState
-from ..stored.journal import SubjectWriter
+from ..stored.writer import PREFIX as SUBJECTS
+from ..stored.writer import SubjectWriter
 
 
 def list_unfinished(writer: SubjectWriter) -> None:
@@ -21,7 +22,7 @@ def list_unfinished(writer: SubjectWriter) -> None:
     expiring = StoredList(store, "expiring", deadline)
     names = [entry.partition(" ")[2] for entry in expiring.read()]
     if isinstance(store, ShippedStore):
-        names += [key.removeprefix(journal.PREFIX) for key in store.keys(journal.PREFIX)]
+        names += [key.removeprefix(SUBJECTS) for key in store.keys(SUBJECTS)]
     # A store that cannot list its keys still names the subjects that recent cycles left.
     for number in range(cycles.KEYS):
         with suppress(RecordError):

@@ -13,7 +13,7 @@ from __future__ import annotations
 from attrs import evolve
 
 from ..stored.board import Header
-from ..stored.journal import SubjectWriter
+from ..stored.writer import SubjectWriter
 from . import from_1, from_2
 from .headers import read_header
 

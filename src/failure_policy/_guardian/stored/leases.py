@@ -16,7 +16,7 @@ from ..rules.change import Change, Context
 from ..rules.describe import Description
 from ..rules.record import PENDING, WORK, SubjectRecord, Tombstone
 from .board import PREFIX as BLOCKERS
-from .journal import NotBegun, Stored, SubjectKey, SubjectWriter, Transition
+from .writer import NotBegun, Stored, SubjectKey, SubjectWriter, Transition
 
 
 class Leases:

@@ -13,7 +13,7 @@ from ..._storage.records import Record
 from ...blockers._machine import identity_in
 from ..rules import notices
 from ..rules.record import Lease
-from .journal import SubjectWriter
+from .writer import SubjectWriter
 
 _FREE = Lease("", datetime(1970, 1, 1, tzinfo=timezone.utc))
 _STORE = Site("", "", host="store")

@@ -20,7 +20,7 @@ from ..rules.change import Change, Context
 from ..rules.outlook import outlook
 from ..rules.record import INTERRUPTED, WORK, SubjectRecord
 from .cycles import CycleLog
-from .journal import NotBegun, SubjectWriter
+from .writer import NotBegun, SubjectWriter
 
 _WORKER_WATCHED_FOR = timedelta(days=1)
 _STUCK_AFTER = timedelta(hours=1)
