@@ -68,6 +68,8 @@ def test_a_runtime_of_ones_own_reports_once_and_then_judges():
 @needs_bash
 def test_the_commands_of_the_skill_pay_the_right_winner_once(tmp_path):
     programs = {
+        "list": "echo bounty-7",
+        "deliver-key": "true",
         "fetch": 'mkdir -p "work/$1"',
         "sandbox": '"$@"',
         "test": 'test "$1" = sub-2',

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from processes import posix
-from support import TIMEOUT, installed_environment
+from support import TIMEOUT, Crash, Script, installed_environment
 
 import failure_policy as fp
 
@@ -82,6 +82,9 @@ FINER_CALLS = [
     "step b wait -- sh -c 'exit 75'",
     "step b fetch --makes package -- true",
     "step b own",
+    "step b run --item s1 --unrepeatable -- true",
+    "step b fetch --once --makes nothing -- true",
+    "step b send --once -- no-such-program",
     "step b pay --once -- false",
     "verdict b --idempotent -- false",
     "judge b s1 --passed",
@@ -115,8 +118,55 @@ def test_a_step_that_was_stopped_or_wiped_comes_before_any_item(says, tmp_path, 
     says("finish")
     monkeypatch.setenv("FAILURE_POLICY_CYCLE", "2")
     (tmp_path / "package").unlink()
-    assert says("begin b")["command"] == "failure-policy step b read --provider=p -- COMMAND"
-    assert f"fetch --makes={tmp_path}/package --" in says("step b read -- true")["command"]
+    assert f"fetch --makes={tmp_path}/package --" in says("begin b")["command"]
+    fetched = says("step b fetch -- touch package")
+    assert fetched["command"] == "failure-policy step b read --provider=p -- COMMAND"
+
+
+def test_an_items_step_that_was_stopped_or_killed_comes_before_its_run(says, monkeypatch):
+    says(BEGIN)
+    says("step b fetch --item s1 -- false")
+    says("finish")
+    cycle = fp.Cycle(fp.open_store("sqlite:///state.db"), "2", worker="w")
+    monkeypatch.setenv("FAILURE_POLICY_CYCLE", "2")
+    monkeypatch.setenv("FAILURE_POLICY_WORKER", "w")
+    assert says("begin b")["command"] == "failure-policy step b fetch --item s1 -- COMMAND"
+    with pytest.raises(Crash):
+        cycle.resume("b").step("fetch", Script(Crash()), item="s1")
+    assert says("judge b s1 --failed 'no files'")["exit"] == 4
+    assert says("run-item b s1 --limit 1 --check true -- false")["command"].split()[3] == "fetch"
+
+
+def test_a_skipped_payment_leaves_no_other_subjects_output(says, tmp_path):
+    says("begin b")
+    says("step b pay --once --save-stdout out -- echo mine")
+    says("step b pay --once --save-stdout out -- echo again")
+    assert (tmp_path / "out").read_text() == "mine\n"
+    (tmp_path / "out").write_text("another subject's")
+    assert says("step b pay --once --save-stdout out -- echo again")["ran"] is False
+    assert (tmp_path / "out").read_text() == ""
+
+
+def test_finish_names_what_is_owed_after_an_operator_settles_the_verdict(says, monkeypatch):
+    says("begin b --item s1")
+    says("judge b s1 --passed")
+    says("verdict b -- false")
+    says("finish")
+    says("resolve b verdict --happened")
+    monkeypatch.setenv("FAILURE_POLICY_CYCLE", "2")
+    assert says("finish --send true")["unfinished"] == ["b"]
+    says("begin b")
+    assert says("finish --send true")["unfinished"] == []
+
+
+def test_a_subject_that_was_refused_leaves_its_cycle_blocked(says, cli):
+    assert "'s1' and 's2'" in cli(*"begin b --rule earliest_valid --item s1=1 s2=1".split())[2]
+    assert says("finish")["causes"] == ["invalid_configuration"]
+
+
+def test_a_name_is_printed_as_it_reads(cli):
+    out = cli("begin", "é👩\\u00e9", "--item", "課題")[1]
+    assert "é👩" in out and json.loads(out)["command"].split()[2:4] == ["'é👩\\u00e9'", "'課題'"]
 
 
 def test_neither_the_items_code_nor_its_check_gets_a_key(says, monkeypatch):
@@ -127,9 +177,12 @@ def test_neither_the_items_code_nor_its_check_gets_a_key(says, monkeypatch):
     assert answer["standing"] == "passed"
 
 
-def test_a_pipe_that_no_shell_would_read_is_refused(cli):
-    status, _, err = cli("finish", "--send", "echo hello | mail ops")
-    assert (status, "sh -c" in err) == (2, True)
+@pytest.mark.parametrize(
+    ("send", "is_refused"),
+    [("echo a | mail", True), ("echo a>b", True), ("SEND", True), ("echo --to='a|b' \\;", False)],
+)
+def test_a_pipe_that_no_shell_would_read_is_refused(cli, send, is_refused):
+    assert (cli("finish", "--send", send)[0] == 2) is is_refused
 
 
 def test_a_report_is_said_once_and_an_unknown_one_is_an_error(says, cli):

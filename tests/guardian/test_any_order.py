@@ -15,15 +15,21 @@ items, workers = st.sampled_from(list(ITEMS)), st.sampled_from(["one", "two"])
 kills = st.dictionaries(
     st.integers(0, 12), st.sampled_from(["crash before", "crash after"]), max_size=1
 )
-fates = st.sampled_from(["runs", "runs", "is killed", "dies, exit 0", "dies, exit 1", "crash"])
-payments = st.tuples(st.booleans(), st.sampled_from([None, fp.Pending(), TIMEOUT, AUTH, Crash()]))
+fates = st.sampled_from(["dies, exit 1", "runs", "is killed", "dies, exit 0", "crash"])
+payments = st.sampled_from(
+    [
+        (goes_out, ending)
+        for ending in (AUTH, TIMEOUT, fp.Pending(), Crash(), None)
+        for goes_out in (True, False)
+    ]
+)
 
 
 class Bounty(RuleBasedStateMachine):
     @initialize(valid=st.sets(items), is_judged=st.booleans())
     def open(self, valid, is_judged):
         self.store, self.clock, self.valid = fp.open_store("memory://"), Clock(), valid
-        self.cycle = self.version = 0
+        self.cycle, self.version, self.judged_rightly = 0, 0, True
         self.sandbox_works, self.starts, self.paid = True, Counter(), []
         for item in ITEMS if is_judged else ():  # so that half of the histories are about paying
             self.run_item("one", {}, item, "runs", blames=False)
@@ -67,6 +73,8 @@ class Bounty(RuleBasedStateMachine):
             )
             if blames and not answer:
                 bounty.judge(item, fp.Failed("it did not run"))
+            if standing := bounty.standings[item]:
+                self.judged_rightly &= isinstance(standing, fp.Passed) == (item in self.valid)
 
         self.work(worker, faults, call)
 
@@ -125,6 +133,10 @@ class Bounty(RuleBasedStateMachine):
         assert self.paid in ([], [tuple(sorted(self.valid))[:1]])
 
     @invariant()
+    def no_standing_is_wrong(self):
+        assert self.judged_rightly
+
+    @invariant()
     def every_start_was_charged_within_the_limit(self):
         for item, starts in self.starts.items():
             assert starts <= fp.StoredLedger(self.store).used(f"b/{item}") <= LIMIT
@@ -150,4 +162,4 @@ class Bounty(RuleBasedStateMachine):
 
 
 TestBounty = Bounty.TestCase
-TestBounty.settings = settings(stateful_step_count=25)
+TestBounty.settings = settings(max_examples=200, stateful_step_count=15)

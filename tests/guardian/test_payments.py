@@ -97,7 +97,7 @@ def test_a_new_version_arms_a_payment_again_unless_it_is_once(guardian):
 
     for version in "1231":
         assert guardian.run(work, version=version).exit_status == 0
-    assert (each_version.calls, once.calls) == (4, 1)
+    assert (each_version.calls, once.calls) == (3, 1)
     with pytest.raises(ValueError, match="once"):
         guardian.new_cycle().begin("b").redo("prize")
 

@@ -1,7 +1,7 @@
 """An item is failed only by a sandbox that worked, however the Guardian asks."""
 
 import pytest
-from support import AUTH, REVOKED, TIMEOUT, Script, exited, read, stored_bytes
+from support import AUTH, REVOKED, TIMEOUT, Crash, Script, exited, read, stored_bytes
 
 import failure_policy as fp
 
@@ -140,6 +140,55 @@ def test_no_item_runs_on_the_half_of_a_fetch_that_failed(guardian, tmp_path):
     assert not bounty.run_item("s1", code, check=Script(None), limit=2)
     assert not bounty.judge("s1", fp.Failed("no package"))
     assert code.calls == 0
+
+
+def test_what_was_fetched_before_an_item_was_filed_is_fetched_again(guardian, tmp_path):
+    fetch = Script(None)
+    guardian.run(lambda bounty: bounty.step("fetch", fetch, makes=tmp_path), items={"s0": 0})
+    bounty, answer = run_s1(guardian, Script(exited(1)))
+    assert (bool(answer), charged(guardian)) == (False, 0)
+    assert bounty.step("fetch", fetch).ran
+    assert bounty.run_item("s1", Script(exited(0)), check=Script(None), limit=1)
+
+
+@pytest.mark.parametrize(("result", "options"), [(fp.Pending(), {}), (None, {"once": True})])
+def test_no_item_fails_without_the_files_of_a_job_or_an_effect(guardian, tmp_path, result, options):
+    bounty = guardian.new_cycle().begin("b", **THREE)
+    bounty.step("fetch", Script(result), makes=tmp_path / "package", **options)
+    assert not bounty.run_item("s1", Script(exited(1)), check=Script(None), limit=2)
+    assert not bounty.judge("s1", fp.Failed("no package"))
+
+
+def test_a_hold_lets_wiped_files_be_made_again(guardian, tmp_path):
+    package, key = tmp_path / "package", Script(AUTH, AUTH, AUTH, None)
+
+    def work(bounty):
+        package.unlink(missing_ok=True)  # each cycle has a fresh machine
+        return bounty.step("fetch", package.touch, makes=package) and bounty.step("read", key)
+
+    assert guardian.statuses(4, work) == [4, 4, 4, 0]
+
+
+def test_a_run_that_was_killed_with_its_worker_cannot_be_failed(guardian):
+    with pytest.raises(Crash):
+        run_s1(guardian, Script(Crash()))
+    assert not guardian.same_cycle().begin("b").judge("s1", fp.Failed("it never reported"))
+
+
+@pytest.mark.parametrize(("kind", "cycles"), [("runtime_check_failed", 1), ("timed_out", 2)])
+def test_a_step_that_is_no_longer_asked_for_lapses(guardian, kind, cycles):
+    guardian.run(lambda bounty: bounty.step("test", Script(fp.Failure(kind)), item="s1"), **THREE)
+    answers = [run_s1(guardian, Script(exited(1)))[1] for _ in range(cycles)]
+    assert [bool(answer) for answer in answers] == [*[False] * (cycles - 1), True]
+
+
+def test_a_check_that_fails_for_one_item_alone_is_not_reported_in_every_cycle(guardian):
+    def work(bounty):
+        bounty.run_item("s1", fp.Passed, check=Script(DEAD), limit=9)
+        bounty.run_item("s2", Script(fp.Failure("human_review_hold")), check=Script(None), limit=99)
+
+    guardian.statuses(10, work, **THREE)
+    assert [report.kind for report in guardian.reports].count("runtime_check_failed") == 2
 
 
 @pytest.mark.parametrize("stray", [None, 0, "ok"])

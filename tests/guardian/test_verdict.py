@@ -1,6 +1,7 @@
 """The Verdict is owed, goes only through an open gate, and goes once."""
 
 import asyncio
+import json
 from datetime import timedelta
 
 import pytest
@@ -31,7 +32,9 @@ def test_it_gets_the_decision_once_whatever_the_version(guardian):
 @pytest.mark.parametrize("described", [TWO, {}], ids=["unjudged", "never named"])
 def test_no_call_gets_round_a_shut_gate_and_the_operator_hears_why(guardian, described):
     pay = Script(None)
-    result = guardian.run(lambda b: (b.verdict(pay), b.step("verdict", pay)), **described)
+    result = guardian.run(
+        lambda b: (b.verdict(pay), b.step("verdict", pay, item="s1")), **described
+    )
     assert (pay.calls, result.causes) == (0, ("no_verdict",))
     assert ("never judged: s1, s2" if described else "never named") in guardian.reports[0].error
 
@@ -138,6 +141,46 @@ def test_remove_waits_for_a_doubt_and_purge_keeps_what_was_paid(guardian):
     assert guardian.store.keys("subject/") == ["subject/b"]
 
 
+@pytest.mark.parametrize("at_first", [{"items": {}}, {}], ids=["no items", "never named"])
+def test_an_effect_before_any_item_is_never_taken_for_the_verdict(guardian, at_first):
+    claim = lambda bounty: bounty.step("claim", Script(None), once=True)  # noqa: E731
+    guardian.run(claim, **at_first)
+    assert guardian.run(lambda bounty: claim(won(bounty)), **TWO).causes == ("no_verdict",)
+
+
+def test_an_idempotent_one_that_never_started_fixes_nothing(guardian):
+    guardian.run(lambda bounty: won(bounty).verdict(Script(REFUSED), idempotent=True), **TWO)
+    assert guardian.new_cycle().begin("b", items={"s0": 0}).gate().waiting_on == ("s0",)
+
+
+def test_a_job_that_it_did_not_need_is_no_longer_pending(guardian):
+    def work(bounty):
+        bounty.step("job", fp.Pending, item="s2")
+        won(bounty).verdict(Script(None))
+
+    assert guardian.run(work, **TWO).exit_status == 0
+
+
+def test_a_key_is_owed_after_a_failure_or_a_worker_that_never_ended(guardian):
+    guardian.run(lambda b: won(b).verdict(Script(None)) and b.step("key", Script(TIMEOUT)), **TWO)
+    guardian.run(lambda bounty: None)
+    won(guardian.new_cycle().begin("died", **TWO)).verdict(Script(None))
+    guardian.statuses(100, None, subjects=())
+    assert sorted(guardian.new_cycle().unfinished()) == ["b", "died"]
+
+
+def test_a_probe_that_passes_leaves_no_cause(guardian):
+    guardian.statuses(2, lambda bounty: bounty.step("read", Script(TIMEOUT), item="s2"), **TWO)
+    result = guardian.run(lambda bounty: won(bounty).verdict(Script(None)), probe=Script(None))
+    assert result.exit_status == 0
+
+
+def test_a_second_call_while_it_is_under_way_is_pending(guardian):
+    bounty, answers = won(guardian.new_cycle().begin("b", **TWO)), []
+    assert bounty.verdict(lambda _: answers.append(bounty.verdict(Script(None), confirm=bool)))
+    assert (answers[0].action, bounty.end()) == ("pending", 0)
+
+
 def test_the_async_twins(guardian):
     async def healthy():
         return exited(0)
@@ -204,6 +247,19 @@ def test_any_other_migrated_subject_goes_on_where_it_was(old, subject, expected)
 @pytest.mark.parametrize("paid", [True, False])
 def test_confirm_settles_a_migrated_subject_unaided(old, paid):
     assert upgraded(old, "paid-unrepeatable", confirm=lambda: paid) == (0, not paid, [])
+
+
+def test_a_late_item_hides_no_payment_of_an_earlier_release(old):
+    data, token = old.load("subject/paid-unrepeatable")
+    record = json.loads(data)
+    record["value"]["items"].insert(0, "s2")
+    record["value"]["items"].pop()  # so the gate is shut again
+    old.swap("subject/paid-unrepeatable", token, json.dumps(record).encode())
+    assert upgraded(old, "paid-unrepeatable") == (4, 0, ["human_review_hold"])
+
+
+def test_a_migrated_verdict_that_was_never_marked_strict_may_be_idempotent(old):
+    assert upgraded(old, "refused-verdict", idempotent=True) == (0, 1, [])
 
 
 def test_format_2_shows_an_earlier_version_and_an_operators_word():

@@ -14,7 +14,7 @@ from .._decisions.exits import ExitStatus, status_of
 from .._decisions.reports import Report
 from .._guardian.cycle import Cycle
 from .._guardian.rules.commands import arguments
-from .._guardian.rules.outlook import SANDBOX, Next
+from .._guardian.rules.next_call import SANDBOX, Next
 from .._guardian.stored.outbox import store_report
 from .._guardian.stored.writer import NotBegun
 from .._guardian.subject import Subject
@@ -41,7 +41,7 @@ def in_a_cycle(run: Callable[[Cycle, Namespace], int]) -> Callable[[Namespace], 
             then = typed(options, "begin", options.subject)
             return say("not_begun", sentence, ExitStatus.PENDING, then)
         except LeaseError:
-            sentence = "Leave this subject: another worker has it."
+            sentence = "Leave this subject: another worker, or a cycle of another name, has it."
             return say("busy", sentence, ExitStatus.PENDING, to_finish(options))
         except StateError as error:
             reports = []

@@ -37,7 +37,6 @@ class Command:
         self._output: Mapping[str, IO[bytes]] = {}
         self._failure: Failure | None = None
         self._line_is_open = False
-        self.tool = call.tool
 
     def attempt(self) -> ProcessResult:
         finish = self._finish_trusted if self._call.trusted else self._finish_untrusted

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from .._classify.stages import classify
-from .._decisions.attempts import Action, Pending
+from .._decisions.attempts import Pending
 from .._decisions.exits import ExitStatus, status_of
 from .._guardian.cycle import Cycle
 from .._guardian.results import StepResult
@@ -108,7 +108,7 @@ def judge(cycle: Cycle, options: Namespace) -> int:
     if answer:
         return say("passed" if options.passed else "failed", "It is recorded.", 0, then)
     if answer.note:
-        return say(Action.STOP, f"Nothing is recorded. {answer.note}", ExitStatus.BLOCKED, then)
+        return say(answer.action, f"Nothing is recorded. {answer.note}", ExitStatus.BLOCKED, then)
     sentence = "Nothing is recorded: a needed capability is missing, so the item stays unjudged."
     return say("missing", sentence, ExitStatus.BLOCKED, then)
 

@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 from datetime import datetime, timezone
+from shutil import which
 
 from .._decisions.attempts import Action, Answer
 from .._decisions.exits import ExitStatus
@@ -13,13 +14,16 @@ from .._decisions.gate import Decision, Failed, Standing
 from .._decisions.reports import Report, Site
 from .._guardian.cycle import Cycle
 from .._guardian.results import from_items_code
+from .._guardian.rules.notices import OUTPUT_IS_GONE
+from .._guardian.rules.outlook import Outlook
+from .._guardian.rules.record import VERDICT
 from .._guardian.subject import Subject, ending_of
 from .._model.values import Failure
 from .._running.process import ProcessResult, run_process
 from .._running.programs import harmless_environment
 from . import options as shared
 from .answers import has_cycles, in_a_cycle, next_command, say, say_answer, to_finish
-from .command import Command, is_kept
+from .command import Command, is_kept, replace_contents
 
 _NEVER_HAPPENED = 10  # not 1, which is also how a check exits when it crashes
 _LONGEST_SEND = 300  # seconds
@@ -51,11 +55,11 @@ def begin(cycle: Cycle, options: Namespace) -> int:
     seen, then = subject.outlook(), next_command(subject, options)
     if probe and seen.held:
         return say("held", "Leave this subject until the next cycle.", ExitStatus.BLOCKED, then)
-    sentence = "Run any steps of your own first: one that is done is skipped."
     return say(
         "begun",
-        "Its Verdict has gone out." if seen.verdict == "sent" else sentence,
+        _advice(seen),
         then=then,
+        rule=seen.rule or None,
         verdict=seen.verdict,
         standings={item: _spelled(standing) for item, standing in seen.standings.items()},
         waiting_on=seen.gate.waiting_on,
@@ -88,7 +92,10 @@ def step(cycle: Cycle, options: Namespace) -> int:
     command = _command(options) if options.command else None
     if command and not options.untrusted:
         saves = options.save_stdout if is_kept(options.save_stdout) else None
-        return say_step(subject.step(name, command.attempt, saves=saves, **how), subject, options)
+        answer = subject.step(name, command.attempt, saves=saves, **how)
+        if saves and answer.note == OUTPUT_IS_GONE:  # what is there would be read as its output
+            replace_contents(saves, b"")
+        return say_step(answer, subject, options)
     answer = subject.start(name, trusted=not options.untrusted, **how)
     if answer.action is not Action.RUN:
         return say_step(answer, subject, options) or ExitStatus.BLOCKED
@@ -113,6 +120,8 @@ def run_item(cycle: Cycle, options: Namespace) -> int:
     Exits 0 if the item is judged, either way, or cannot change the outcome.
     """
     subject, check = cycle.resume(options.subject), shared.words_of(options.check, "--check")
+    if len(options.command) == 1 and " " in options.command[0] and not which(options.command[0]):
+        raise ValueError("give the command after -- as separate words, with no quotes around it")
     environment = harmless_environment()  # or the check could pass where the item cannot
     answer = subject.run_item(
         options.item,
@@ -164,25 +173,43 @@ def finish(cycle: Cycle, options: Namespace) -> int:
     if send and (cycle.store_report or has_cycles(options)):
         cycle.send_reports(channel)
         result = cycle.finish()
-    must_send = bool(result.unsent or cycle.store_report) and not send
+    sentence, must_send = "Exit with this status.", bool(result.unsent or cycle.store_report)
+    if must_send:
+        sentence = (
+            "Reports wait to be sent." if not send else f"{sentence} Reports are still unsent."
+        )
     return say(
         ending_of(result.exit_status),
-        "Reports wait to be sent."
-        if must_send
-        else "Exit with this status. Nothing else is needed.",
+        sentence,
         result.exit_status,
-        to_finish(options) if must_send else "",
+        to_finish(options) if must_send and not send else "",
         exit_status=result.exit_status,
         last_line=result.last_line,
         causes=result.causes,
         unsent=result.unsent,
+        unfinished=cycle.unfinished(),
     )
 
 
 def say_step(answer: Answer, subject: Subject, options: Namespace, **members: object) -> int:
-    if answer and not answer.ran:
+    if answer and not (answer.ran or answer.note):
         answer = Answer(answer.action, note="It was done earlier, so it was skipped.")
     return say_answer(answer, subject, options, ran=answer.ran, **members)
+
+
+def _advice(seen: Outlook) -> str:
+    if VERDICT in (site.step for site in (*seen.in_doubt, *seen.pending)):
+        return "Its Verdict may have gone out. If you can check that, run verdict with --confirm."
+    if seen.verdict == "sent":
+        return "Its Verdict has gone out. Run any steps that follow it."
+    advice = "Run the steps that its items need first: one that is done is skipped."
+    if seen.next.call == "require":
+        advice += " For require, CHECK must test that very capability."
+    if not (seen.gate or seen.standings):
+        advice += " It has no Verdict until begin gives --rule and --item."
+    elif seen.standings and not seen.rule:
+        advice += " It has no --rule, so every item must pass."
+    return advice
 
 
 def _command(options: Namespace, **how: object) -> Command:

@@ -23,6 +23,8 @@ from .._storage.urls import open_store
 from .command import Command
 from .streams import same_file
 
+_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
+
 
 def policy_of(options: Namespace) -> Policy:
     name: str = options.policy
@@ -58,6 +60,7 @@ def command_of(
     """
     if not options.command:
         raise ValueError("give the command to run after --")
+    _refuse_a_blank(options.command)
     trusted = trusted and not getattr(options, "untrusted", False)
     paths = {stream: getattr(options, f"save_{stream}", None) for stream in ("stdout", "stderr")}
     save = {stream: path for stream, path in paths.items() if path}
@@ -83,10 +86,16 @@ def words_of(command: str, option: str) -> list[str]:
     """A command that an option gives as one string. No shell reads it."""
     if not (words := shlex.split(command)):
         raise ValueError(f"the command for {option} is empty; is a shell variable unset?")
+    _refuse_a_blank(words)
     # As an argument to `echo`, a pipe would succeed and do nothing.
-    if any(re.match(r"\d?[|&;<>]", word) for word in shlex.split(command, posix=False)):
+    if re.search(r"[|&;<>]", re.sub(_QUOTED, "", command)):
         raise ValueError(f"no shell reads {option}: put a pipe or redirection inside sh -c '...'")
     return words
+
+
+def _refuse_a_blank(words: list[str]) -> None:
+    if words[0] in ("COMMAND", "CHECK", "SEND"):
+        raise ValueError(f"put your own command in the place of {words[0]}")
 
 
 def standing_of(options: Namespace) -> Passed | Failed:

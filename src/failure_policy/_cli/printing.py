@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +12,8 @@ from .._decisions.exits import stamp
 from .._model.markup import json_line
 from .._model.redaction import printable
 from .._model.values import Failure
+
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u....")
 
 NEXT = {
     Action.RUN: "Make the attempt now, then record its result.",
@@ -20,7 +24,7 @@ NEXT = {
     Action.PENDING: "Nothing is wrong. Look again next cycle.",
     Action.IN_DOUBT: "Do not repeat it, under any name. The operator is asked whether it happened.",
     Action.HELD: "Skip this step: the subject waits on the one that failed.",
-    Action.STOP: "Do not try again in this round or cycle. This is no judgement of the item.",
+    Action.STOP: "Do not try again in this round or cycle. This is no judgement of any item.",
 }
 
 
@@ -35,7 +39,14 @@ def facts(failure: Failure | None) -> dict[str, object]:
 
 
 def emit(**members: object) -> None:
-    print(json_line(members))
+    """A name is left readable where it can be, since an agent copies what it sees."""
+    line = json_line(members)
+    print(_ESCAPES.sub(_unescaped, line) if "utf" in str(sys.stdout.encoding).lower() else line)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    letters: str = json.loads(f'"{found[0]}"')
+    return letters if letters.isprintable() and not letters.isascii() else found[0]
 
 
 def complain(line: str) -> None:

@@ -25,9 +25,9 @@ Row = dict[str, Any]
 
 _WIDTH = 80
 _ADVICE = {
-    "--happened": "Find out whether each took effect. Then type this, or use --never-happened:",
-    "--failed": "To decide an item by hand, try it yourself. Then type this, or use --passed:",
-    "redo": "These steps are backing off. Once the cause is gone, type this:",
+    "--happened": "Operator: find out whether each took effect. Type this, or --never-happened:",
+    "--failed": "Operator: to decide an item by hand, try it. Then type this, or --passed:",
+    "redo": "Operator: these steps are backing off. Once the cause is gone, type this:",
 }
 
 
@@ -96,7 +96,7 @@ def _blocker(report: Report) -> Row:
     site = report.site
     what = (report.scope, "/".join(place_of(site, report.scope)), site.discriminator)
     return {
-        "blocked": " ".join(filter(None, what)),
+        "blocked": " ".join(dict.fromkeys(filter(None, what))),
         "since": stamp(report.since),
         "kind": report.kind,
         "change": report.remedy,

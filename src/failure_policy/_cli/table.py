@@ -58,7 +58,7 @@ OPTIONS = {
     "passed": Option("the item passed"),
     "failed": Option("the item failed, in your own words", "REASON"),
     # A subject
-    "rule": Option("earliest_valid, best_of or all_must_pass", "RULE"),
+    "rule": Option("earliest_valid, best_of or all_must_pass; with none, all must pass", "RULE"),
     "items": Option(
         "add items, each with a whole number or a time that gives the filing order",
         "NAME[=FILED]",
@@ -134,7 +134,7 @@ GROUPS = {
             "guardian",
             "SUBJECT ITEM",
             f"limit! check! host {_RUNNING} {_CYCLE}",
-            "bounty-7 sub-1 --limit 2 --check './sandbox true' --timeout 600 -- ./sandbox ./test",
+            "bounty-7 sub-1 --limit 2 --check './box true' --timeout 600 -- ./box ./test sub-1",
             takes_command=True,
         ),
         "verdict": Verb(
@@ -181,7 +181,7 @@ GROUPS = {
         "outbox": Verb("finer", "", f"ack {_CYCLE}", "--ack 'provider/claude/not_authenticated#1'"),
     },
     "For an operator": {
-        "status": Verb("status", "", "health all json store", _STORE),
+        "status": Verb("status", "", "health all json store cycle", _STORE),
         "history": Verb("status", "[SUBJECT]", "last json store", f"bounty-7 {_STORE}"),
         "resolve": Verb(
             "operator",

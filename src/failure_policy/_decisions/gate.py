@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
+from itertools import pairwise
 from math import isfinite
 from numbers import Number
 from typing import Any, cast
@@ -128,9 +129,13 @@ def filing_order(rule: str, items: Iterable[str], filed: Mapping[str, Any] | Non
     if missing := [item for item in items if item not in filed]:
         raise ValueError(f"item {missing[0]!r} has no place in the filing order")
     places = {item: filing_place(when) for item, when in filed.items()}
-    if rule == "earliest_valid" and len(set(map(repr, places.values()))) < len(places):
-        raise ValueError("two items share a place in the filing order: break the tie")
-    return sorted(places, key=places.__getitem__)
+    in_order = sorted(places, key=places.__getitem__)
+    for one, other in pairwise(in_order) if rule == "earliest_valid" else ():
+        if places[one] == places[other]:
+            raise ValueError(
+                f"{one!r} and {other!r} share a place in the filing order: break the tie"
+            )
+    return in_order
 
 
 def filing_place(when: Any) -> list[Any]:

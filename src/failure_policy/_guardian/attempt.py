@@ -41,9 +41,16 @@ class StoredStep:
     def run(
         self, call: Callable[[], Any], confirm: Callable[[], Any] | None, sleep: Sleep
     ) -> Flow[Answer]:
-        if confirm and self._is_worth_confirming():
-            yield from self._confirm(confirm)
-        answer = yield from self._writer.driver.drive(self, lambda _provider: call(), sleep)
+        under_way = self._writer.under_way
+        if self._site in under_way:  # another task or thread has it, so its attempt is not lost
+            return Answer(Action.PENDING)
+        under_way.add(self._site)
+        try:
+            if confirm and self._is_worth_confirming():
+                yield from self._confirm(confirm)
+            answer = yield from self._writer.driver.drive(self, lambda _provider: call(), sleep)
+        finally:
+            under_way.discard(self._site)
         if confirm and self._ran and answer.action is Action.IN_DOUBT:
             found = yield from self._confirm(confirm)
             answer = found if found else evolve(answer, action=found.action)
@@ -105,6 +112,8 @@ class StoredStep:
             wanted = files.merged(request.files or Files(site), left)
             request = evolve(request, files=wanted, again=request.again or files.are_gone(wanted))
         change = steps.start(context, record, request, self._not_before)
+        if change.answer and request.files and files.were_replaced(request.files):
+            return change._replace(answer=Answer(Action.DONE, note=notices.OUTPUT_IS_GONE))
         if change.answer.action is not Action.RUN or not site.provider:
             return change
         permit = self._permit or self._writer.breaker.admit_or_refuse(site.provider)
@@ -119,9 +128,11 @@ class StoredStep:
         if isinstance(result, Failed) and not record.effect(self._site):
             result = unless_wiped(record, self._site.item) or result
         if left and not isinstance(result, (Failure, Pending)):
-            if left.makes and not os.path.exists(left.makes):
+            if left.makes and not os.path.exists(left.makes) and not record.effect(self._site):
                 result = result if isinstance(result, Failed) else notices.not_made(left.makes)
-            request = evolve(request, files=evolve(left, digest=files.digest(left.saves)))
+            request = evolve(
+                request, files=evolve(left, digest=files.digest(left.saves), outdated=False)
+            )
         if isinstance(result, Failure):
             self._not_before = wait_until(context.policy, result, context.now, random())
         return steps.finish(context, record, request, result)
@@ -155,7 +166,7 @@ class StoredStep:
 
 def unless_wiped(record: SubjectRecord, item: str) -> Failure | None:
     """An item is not run or failed without the files that the steps before it made."""
-    gone = files.wiped(record, item)
+    gone = files.wiped(record, item, saved_too=False)
     return notices.files_are_gone(record.files[gone[0]].site) if gone else None
 
 

@@ -22,20 +22,33 @@ def digest(path: str) -> str:
 
 def merged(asked: Files, left: Files | None) -> Files:
     """A path that the step once made is still needed if a later call leaves it out."""
-    return evolve(asked, makes=asked.makes or left.makes, digest=left.digest) if left else asked
+    return (
+        evolve(left, site=asked.site, makes=asked.makes or left.makes, saves=asked.saves)
+        if left
+        else asked
+    )
 
 
 def are_gone(files: Files) -> bool:
-    if files.makes and not os.path.exists(files.makes):
+    if files.outdated or _is_missing(files.makes):
         return True
     return bool(files.saves) and not (files.digest and files.digest == digest(files.saves))
 
 
-def wiped(record: SubjectRecord, item: str | None = None) -> list[str]:
-    """The keys of the completed steps whose paths are gone: all, or those an item needs."""
+def were_replaced(files: Files) -> bool:
+    """Whether the saved output has given way to something else."""
+    return bool(files.digest) and digest(files.saves) not in ("", files.digest)
+
+
+def wiped(record: SubjectRecord, item: str | None = None, *, saved_too: bool = True) -> list[str]:
+    """The keys of the completed steps whose files are gone: all, or those that an item needs."""
     return [
         key
         for key, files in record.files.items()
-        if files.makes and (item is None or files.site.item in ("", item))
-        if key not in record.steps and not os.path.exists(files.makes)
+        if key not in record.steps and (item is None or files.site.item in ("", item))
+        if files.outdated or _is_missing(files.makes) or (saved_too and _is_missing(files.saves))
     ]
+
+
+def _is_missing(path: str) -> bool:
+    return bool(path) and not os.path.exists(path)

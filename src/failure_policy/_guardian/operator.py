@@ -31,7 +31,7 @@ from .formats.migration import open_current
 from .rules import judging, paying, steps
 from .rules.change import Change, Context
 from .rules.outlook import Outlook, outlook
-from .rules.record import CYCLE, INTERRUPTED, SubjectRecord
+from .rules.record import CYCLE, INTERRUPTED, PENDING, SubjectRecord
 from .stored import board, cycles
 from .stored.cycles import CycleState
 from .stored.writer import PREFIX as SUBJECTS
@@ -146,7 +146,10 @@ class Operator:
             running = record.step(site).is_running_in(record.cycle)
             if running and not happened and record.lease and record.lease.is_live(context.now):
                 raise LeaseError("the step may still be running: wait for its worker to end")
-            return paying.resolve(context, record, site, happened=happened)
+            resolved = paying.resolve(context, record, site, happened=happened).record
+            # What follows the step is still owed, even if no listing names the subject again.
+            ended_by = resolved.ended_by or (PENDING if resolved.ended else "")
+            return Change(evolve(resolved, ended_by=ended_by))
 
         self._edit(site.subject, resolve)
 

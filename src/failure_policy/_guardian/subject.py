@@ -28,7 +28,8 @@ from .attempt import StoredStep, emit_stop, unless_wiped
 from .results import StepResult, run_check
 from .rules import describe, ending, holds, judging, notices, paying, steps
 from .rules.change import Change, Context, stop
-from .rules.outlook import SANDBOX, Outlook, outlook
+from .rules.next_call import SANDBOX
+from .rules.outlook import Outlook, outlook
 from .rules.record import CONSUME, JUDGE, RUN, VERDICT, Files, SubjectRecord, check_site
 from .rules.steps import Request
 from .sandbox import ItemRun
@@ -200,14 +201,16 @@ class Subject:
         if not (trusted or item):
             raise Misuse("a step that is not trusted runs an item's code: name the item")
         request = self._request(site, makes, None, matches_help, once, repeatable, confirm)
-        step = StoredStep(self._writer, self._key, evolve(request, needs_a_charge=not trusted))
+        step = StoredStep(
+            self._writer, self._key, evolve(request, by_caller=True, needs_a_charge=not trusted)
+        )
         return run_flow(self._with_lease(step.start(confirm)))
 
     def record(
         self, name: str, result: StepResult, *, item: str = "", matches_help: bool = False
     ) -> Answer:
         """The second half. On ``RETRY`` or ``CORRECT``, :meth:`start` the step again."""
-        request = Request(site=self._site(name, item), matches_help=matches_help)
+        request = Request(site=_only_one_verdict(self._site(name, item)), matches_help=matches_help)
         return StoredStep(self._writer, self._key, request).record(result)
 
     def keep_lease(self) -> AbstractContextManager[None]:
@@ -418,6 +421,7 @@ class Subject:
         repeatable: bool,
         confirm: object,
     ) -> Request:
+        site = _only_one_verdict(site)
         paths = [
             self._writer.name(os.path.abspath(path)) if path else "" for path in (makes, saves)
         ]
@@ -426,7 +430,7 @@ class Subject:
             is_effect=once or not repeatable or confirm is not None,
             once=once,
             matches_help=matches_help,
-            files=Files(site, *paths) if any(paths) else None,
+            files=Files(site, paths[0], paths[1]) if any(paths) else None,
         )
 
     def _site(
@@ -438,6 +442,10 @@ class Subject:
         return Site(
             self.name, step, item=item, provider=provider, host=host, discriminator=discriminator
         )
+
+
+def _only_one_verdict(site: Site) -> Site:
+    return evolve(site, item="") if site.step == VERDICT else site
 
 
 def allowance_key(subject: str, item: str) -> str:

@@ -28,9 +28,11 @@ class Stop:
         return (self.item, self.step) == (site.item, site.step)
 
     def is_about(self, site: Site) -> bool:
-        """Whether its blocker is that of the site's own provider, host, subject or item."""
+        """Whether its blocker is that of the site's own place, and of any discriminator there."""
         scope = self.identity.partition("/")[0]
-        return self.identity.startswith("/".join(map(escape, (scope, *place_of(site, scope), ""))))
+        place = "/".join(map(escape, (scope, *place_of(site, scope), "")))
+        ending = f"/{escape(site.discriminator)}" if site.discriminator else ""
+        return self.identity.startswith(place) and self.identity.endswith(ending)
 
 
 @frozen

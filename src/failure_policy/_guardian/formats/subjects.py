@@ -37,6 +37,7 @@ from ..rules.record import (
     step_key,
 )
 
+_HISTORY_KEPT = 20
 _VERDICT = step_key(Site("", VERDICT))
 
 
@@ -147,8 +148,10 @@ def _upgraded(old: OldSubject) -> SubjectRecord:
         ended_by=old.unfinished if crashed and old.ended else "",
     )
     gate_is_open = record.items.decision().decided or not record.items.named
-    for effect in _effects(old, record):
-        counts = record.items.named and gate_is_open and effect.may_have_happened
+    effects = list(_effects(old, record))
+    has_verdict = any(step_key(effect.site) == _VERDICT for effect in effects)
+    for effect in effects:
+        counts = bool(old.items) and gate_is_open and effect.may_have_happened and not has_verdict
         is_verdict = step_key(effect.site) == _VERDICT or counts
         once = effect.once or is_verdict
         record = record.with_effect(evolve(effect, is_verdict=is_verdict, once=once))
@@ -161,14 +164,16 @@ def _upgraded(old: OldSubject) -> SubjectRecord:
 def _effects(old: OldSubject, record: SubjectRecord) -> Iterator[Effect]:
     """Whatever the record shows to be a payment. One that was called refused is in doubt."""
     done = {*old.done, *old.done_before_refiling, *old.done_in_old_versions}
-    outcomes = {step_key(Site("", e.step, item=e.item)): e.outcome for e in old.history}
+    outcomes = {_key_of(entry): entry.outcome for entry in old.history}
     doubts = (key for key, step in old.steps.items() if step.in_doubt)
     verdict = [_VERDICT] if _VERDICT in done or _VERDICT in old.steps else []
     for key in dict.fromkeys((*old.once, *doubts, *verdict)):
         item, _, name = map(unquote, key.partition("/"))
         step = record.step(Site("", name, item=item))
-        effect = Effect(step.site, once=key in old.once, started_in=step.last.cycle)
-        is_open = key in old.steps and old.steps[key].in_doubt
+        is_open, once = key in old.steps and old.steps[key].in_doubt, key in old.once
+        # With no sign of a strict option, the Verdict's next call says whether it is idempotent.
+        effect = Effect(step.site, once=once, idempotent=not (once or is_open))
+        effect = evolve(effect, started_in=step.last.cycle)
         if key in done and not is_open:
             yield effect.resolved(happened=True)
         elif step.last.next is Action.PENDING:
@@ -186,9 +191,28 @@ def _may_be_paid(old: OldSubject, record: SubjectRecord, gate_is_open: bool) -> 
     if any(effect.may_have_happened for effect in record.effects.values()):
         return True
     attempted = (key for key, step in record.steps.items() if step.attempted)
-    lately = (*old.done, *old.done_before_refiling, *attempted) if gate_is_open else ()
-    keys = (*lately, *old.done_in_old_versions)
+    redone = (_key_of(entry) for entry in old.history if entry.outcome == "redo")
+    keys = {*old.done, *old.done_before_refiling, *attempted, *redone}
+    if not gate_is_open:  # it may have been, before an item was added or filed again
+        keys = keys - _before_any_item(old) if _has_judged(old) else set()
+    keys.update(old.done_in_old_versions)
     return any(key.startswith("/") or not key.endswith(f"/{RUN}") for key in keys)
+
+
+def _has_judged(old: OldSubject) -> bool:
+    judgements = (entry for entry in old.history if entry.outcome in ("passed", "failed"))
+    return bool(old.passed or old.failed or old.done_before_refiling or any(judgements))
+
+
+def _before_any_item(old: OldSubject) -> set[str]:
+    """The subject's steps that are known to have run only before its first item did."""
+    order = [_key_of(entry) for entry in old.history] or list(old.done)
+    first = next((place for place, key in enumerate(order) if not key.startswith("/")), 0)
+    return set() if len(old.history) >= _HISTORY_KEPT else {*order[:first]} - {*order[first:]}
+
+
+def _key_of(entry: Entry) -> str:
+    return step_key(Site("", entry.step, item=entry.item))
 
 
 def _places(filed: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:

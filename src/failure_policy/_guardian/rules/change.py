@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Context:
     cycle: str
     now: datetime
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    under_way: Collection[Site] = ()  # the steps whose functions this very worker is running
 
     def failure(self, kind: str, detail: str = "") -> Failure:
         return Failure(stored_kind(self.policy, kind), detail=detail)
@@ -47,6 +49,8 @@ class Change(NamedTuple):
 def block(
     context: Context, record: SubjectRecord, site: Site, failure: Failure, *, skip_if_open: str = ""
 ) -> SubjectRecord:
+    if failure.kind == "unknown_error" and not failure.remedy and record.effect(site):
+        failure = evolve(failure, remedy="Remove its cause. Do not run it by hand.")
     draft = context.draft(site, failure)
     return evolve(record, stops=record.stops.add(draft, failure, skip_if_open=skip_if_open))
 

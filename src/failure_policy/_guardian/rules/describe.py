@@ -56,7 +56,9 @@ def _with_version(record: SubjectRecord, version: str) -> SubjectRecord:
         done=(),
         done_before_refiling=(),
         done_in_old_versions=tuple(dict.fromkeys(done)),
-        effects={key: effect.rearmed() for key, effect in record.effects.items()},
+        effects={
+            k: e.under_a_new_version(record.version, version) for k, e in record.effects.items()
+        },
         data={},
     )
 
@@ -76,9 +78,21 @@ def _with_items(record: SubjectRecord, named: Mapping[str, Any] | None, rule: st
         names = tuple(filing_order(rule or "best_of", names, places))
     if refiled := {item for item, place in given.items() if known.filed.get(item, place) != place}:
         record = _filed_again(record, refiled)
+    if refiled or len(names) > len(known.names):
+        record = _with_outdated_files(record)
     is_named = known.named or named is not None
     items = evolve(record.items, rule=rule, names=names, named=is_named, filed=filed)
     return evolve(record, items=items)
+
+
+def _with_outdated_files(record: SubjectRecord) -> SubjectRecord:
+    """What was fetched for the whole subject lacks an item that has been filed since."""
+    files = {
+        key: evolve(files, outdated=True)
+        for key, files in record.files.items()
+        if files.makes and not files.site.item and key in record.done and key not in record.effects
+    }
+    return evolve(record, files={**record.files, **files})
 
 
 def _with_needs(record: SubjectRecord, needs: tuple[str, ...]) -> SubjectRecord:

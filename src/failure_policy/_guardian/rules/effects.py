@@ -21,7 +21,7 @@ from attrs import evolve, frozen
 
 from ..._decisions.attempts import Pending, Result
 from ..._decisions.reports import Site
-from ..._model.values import Failure, Word
+from ..._model.values import Failure, Word, with_name
 
 
 class State(Word):
@@ -33,7 +33,10 @@ class State(Word):
 
 @frozen
 class Effect:
-    _stored = "site state once? idempotent? is_verdict? started_in? denied_in? happened_before?"
+    _stored = """
+        site state once? idempotent? is_verdict? started_in? denied_in? is_a_repeat?
+        happened_before? versions?
+    """
 
     site: Site
     state: State = State.NEVER_HAPPENED
@@ -43,6 +46,8 @@ class Effect:
     started_in: str = ""  # the cycle of its last start
     denied_in: str = ""  # that same cycle, if `confirm` said False while it could still land
     happened_before: bool = False  # before a new version or a `redo`
+    versions: tuple[str, ...] = ()  # the earlier versions under which it happened
+    is_a_repeat: bool = False  # its last start followed one that may have happened
 
     @property
     def has_happened(self) -> bool:
@@ -62,6 +67,11 @@ class Effect:
         return self.state is State.IN_DOUBT and not self.idempotent
 
     @property
+    def holds_the_others(self) -> bool:
+        """Whether another effect could be this one again, under another name."""
+        return self.is_in_doubt or (self.is_verdict and self.is_unsettled)
+
+    @property
     def may_start(self) -> bool:
         return not self.may_have_happened or (self.idempotent and self.is_unsettled)
 
@@ -71,7 +81,8 @@ class Effect:
         return effect.resolved(happened=True) if effect.once and self.happened_before else effect
 
     def started(self, cycle: str) -> Effect:
-        return evolve(self, state=State.IN_DOUBT, started_in=cycle, denied_in="")
+        started = evolve(self, state=State.IN_DOUBT, started_in=cycle, denied_in="")
+        return evolve(started, is_a_repeat=self.may_have_happened)
 
     def ended(self, result: Result) -> Effect:
         if self.has_happened or not isinstance(result, (Failure, Pending)):
@@ -79,7 +90,7 @@ class Effect:
         if isinstance(result, Pending):
             return evolve(self, state=State.PENDING)
         # A refusal says nothing of an idempotent Verdict's earlier calls.
-        if result.refused and not self.idempotent:
+        if result.refused and not self.is_a_repeat:
             return self.resolved(happened=False)
         return evolve(self, state=State.IN_DOUBT)
 
@@ -94,6 +105,12 @@ class Effect:
 
     def resolved(self, *, happened: bool) -> Effect:
         return evolve(self, state=State.HAPPENED if happened else State.NEVER_HAPPENED)
+
+    def under_a_new_version(self, old: str, new: str) -> Effect:
+        effect = evolve(self, versions=with_name(self.versions, old)) if self.has_happened else self
+        if new in effect.versions and not effect.is_unsettled:
+            return effect.resolved(happened=True)
+        return effect.rearmed()
 
     def rearmed(self) -> Effect:
         if self.once or not self.has_happened:

@@ -9,6 +9,7 @@ from attrs import evolve
 from ..._decisions.attempts import Pending
 from ..._decisions.exits import stamp
 from ..._decisions.reports import Site
+from ..._model.policy import Policy
 from ..._model.values import Failure
 from ...blockers import Hold
 from ...blockers._stops import Stop
@@ -78,10 +79,18 @@ def announce_expiry(context: Context, record: SubjectRecord, subject: str) -> Ch
     return Change(notify(context, record, site, notice))
 
 
+def owes_something(policy: Policy, record: SubjectRecord) -> bool:
+    """A follow-up that failed is still owed, though the last cycle did not ask for it."""
+    seen = outlook(policy, record)
+    follow_ups = (stopped for stopped in seen.stopped if not stopped.site.item)
+    is_blocked = seen.verdict == "sent" and any(record.stops.at(each.site) for each in follow_ups)
+    return bool(seen.exit_status) or is_blocked
+
+
 def next_review(context: Context, record: SubjectRecord) -> datetime | None:
     """When the subject must be looked at again. None if it owes nothing."""
     seen, now = outlook(context.policy, record), context.now
-    if not seen.exit_status:
+    if not owes_something(context.policy, record):
         return None
     waits = [_LOOKED_AT_EVERY]
     if expires := _expiry_that_matters(record, seen):

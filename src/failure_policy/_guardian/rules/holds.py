@@ -42,8 +42,12 @@ def start_probe(context: Context, record: SubjectRecord) -> Change:
 def finish_probe(context: Context, record: SubjectRecord, failure: Failure | None) -> Change:
     """A pass lifts the hold. Only a real success clears the blocker."""
     hold = record.hold
-    if failure is None or not hold.site:
-        return Change(evolve(record, hold=Hold()))
+    if not hold.site:
+        return Change(record)
+    if failure is None:  # so its step is no cause of this cycle, unless it fails again
+        step = record.step(hold.site)
+        tries = tuple(tries for tries in step.tries if tries.cycle != context.cycle)
+        return Change(evolve(record.with_step(evolve(step, tries=tries)), hold=Hold()))
     # A probe often fails in other words for the same cause, which has its report already.
     is_news = failure.kind == hold.kind or (failure.kind.provider_down and hold.site.provider)
     skip_if_open = "" if is_news else hold.cause

@@ -15,7 +15,7 @@ from ...blockers import Hold, check_capability
 from . import notices
 from .change import Change, Context, block, note_waiting, stop
 from .holds import is_held
-from .record import CONSUME, Step, SubjectRecord, step_key
+from .record import CONSUME, Step, SubjectRecord, check_site, step_key
 
 # Capabilities
 
@@ -42,9 +42,17 @@ def require(
     return Change(record, Answer(Action.DONE, note=notices.NOT_NEEDED))
 
 
+def check_failed(context: Context, record: SubjectRecord, site: Site, failure: Failure) -> Change:
+    """The check of a run, which stops that run: another item's check may pass."""
+    check = record.step(check_site(site.subject, site.discriminator, site.host))
+    check = evolve(check, error=context.error_of(failure))
+    record = record.with_step(check.with_answer(context.cycle, failure.kind, Action.HELD))
+    return Change(block(context, record, site, failure))
+
+
 def check_passed(context: Context, record: SubjectRecord, site: Site, kind: str) -> Change:
     """A blocker of the same check on another host stays until the subject is complete."""
-    key, capability = step_key(site), site.discriminator
+    key, capability = step_key(check_site("", site.discriminator)), site.discriminator
     if capability in record.needs:
         record = evolve(record, proven=with_name(record.proven, capability))
     if key in record.steps:
@@ -104,25 +112,47 @@ def refuse_to_fail(context: Context, record: SubjectRecord, site: Site) -> Chang
         for step in record.steps.values()
         if step.is_check and step.was_asked_in(context.cycle) and site.host in ("", step.site.host)
     )
-    if step := _first_stopped(context, _steps_before(record, site)) or next(checks, None):
-        return refuse_because(context, record, step)
-    return None
+    # An attempt that this worker, or its caller, is still making may be the one that judges.
+    needed = [
+        step
+        for step in _steps_before(record, site)
+        if not step.is_running_in(context.cycle)
+        or not (
+            step.site in context.under_way or (step.by_caller and not _makes_files(record, step))
+        )
+    ]
+    with_files = [step for step in needed if _makes_files(record, step)]
+    return _refuse_if_stopped(context, record, (*needed, *checks)) or _wait_for(record, with_files)
 
 
 def _steps_before(record: SubjectRecord, site: Site) -> Iterator[Step]:
     """The unfinished steps that an item needs: its others, and the subject's that make files."""
-    for key, step in record.steps.items():
-        makes_files = not step.site.item and key in record.files and record.files[key].makes
-        if makes_files or (step.site.item == site.item and step.site.step != site.step):
+    for step in record.steps.values():
+        is_the_items = step.site.item == site.item and step.site.step != site.step
+        if is_the_items or (not step.site.item and _makes_files(record, step)):
             yield step
 
 
-def _first_stopped(context: Context, steps: Iterable[Step]) -> Step | None:
-    """One that has failed, and has not succeeded since."""
-    return next((s for s in steps if s.last.kind and not s.is_running_in(context.cycle)), None)
+def _makes_files(record: SubjectRecord, step: Step) -> bool:
+    files = record.files.get(step_key(step.site))
+    return bool(files and (files.makes or files.digest))
 
 
-def refuse_because(context: Context, record: SubjectRecord, step: Step) -> Change:
+def _refuse_if_stopped(
+    context: Context, record: SubjectRecord, steps: Iterable[Step]
+) -> Change | None:
+    """A stopped step has failed or never reported, and has not succeeded since."""
+    stopped = next((step for step in steps if step.last.kind), None)
+    return _refuse_because(context, record, stopped) if stopped else None
+
+
+def _wait_for(record: SubjectRecord, steps: Iterable[Step]) -> Change | None:
+    is_pending = any(step.last.next is Action.PENDING for step in steps)
+    note = "The item stays unjudged while a step that it needs is pending."
+    return Change(record, Answer(Action.PENDING, note=note)) if is_pending else None
+
+
+def _refuse_because(context: Context, record: SubjectRecord, step: Step) -> Change:
     failure = context.failure(step.last.kind, step.error)
     if not step.was_asked_in(context.cycle):  # it is still a cause, and must have its report
         record = note_waiting(context, record, step.site, failure.kind)
@@ -163,14 +193,28 @@ def decide_by_hand(
     return Change(record.with_entry(context.now, site, "decided by hand"))
 
 
-def before_running(context: Context, record: SubjectRecord, site: Site) -> Change | None:
-    """Why `run_item` leaves an item alone, if it does."""
-    record.require_item(site.item)
-    if record.fixed_items or site.item not in record.items.decision().waiting_on:
-        return Change(record, Answer(Action.DONE, note=notices.NO_NEED_TO_RUN))
-    steps = [step for step in _steps_before(record, site) if step.site.step != CONSUME]
-    if step := _first_stopped(context, steps):
-        return refuse_because(context, record, step)
-    if any(step.last.next is Action.PENDING for step in steps):
-        return Change(record, Answer(Action.PENDING))
-    return None
+def is_worth_running(record: SubjectRecord, item: str) -> bool:
+    record.require_item(item)
+    return not record.fixed_items and item in record.items.decision().waiting_on
+
+
+def before_running(context: Context, record: SubjectRecord, site: Site) -> Change:
+    """Answer RUN, unless `run_item` must wait for another step."""
+    needed: list[Step] = []
+    lapsed: list[Step] = []
+    for step in _steps_before(record, site):
+        if step.site.step != CONSUME:
+            (lapsed if _has_lapsed(context, record, step) else needed).append(step)
+    record = record.without_steps(lambda step: step in lapsed)
+    for step in needed:
+        if not (step.was_asked_in(context.cycle) or step.passed_over_in):
+            record = record.with_step(evolve(step, passed_over_in=context.cycle))
+    refused = _refuse_if_stopped(context, record, (record.step(step.site) for step in needed))
+    return refused or _wait_for(record, needed) or Change(record, Answer(Action.RUN))
+
+
+def _has_lapsed(context: Context, record: SubjectRecord, step: Step) -> bool:
+    """Whether it is an earlier way of running the item, or a step that is no longer asked for."""
+    if record.effect(step.site) or _makes_files(record, step) or step.was_asked_in(context.cycle):
+        return False
+    return step.last.kind in notices.SANDBOX_KINDS or step.passed_over_in not in ("", context.cycle)

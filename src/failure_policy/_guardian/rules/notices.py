@@ -15,6 +15,7 @@ from .record import Step
 
 DOUBT, NO_VERDICT, PENDING_TOO_LONG = "human_review_hold", "no_verdict", "pending_too_long"
 MISSING, SANDBOX_FAILED = "missing_capability", "runtime_check_failed"
+SANDBOX_KINDS = (SANDBOX_FAILED, "allowance_exhausted")  # what stops a run of an item's code
 
 THEN_RUN = " Then run: "
 NOT_NEEDED = "It is absent, but the subject did not list it as needed, so nothing is blocked."
@@ -22,6 +23,7 @@ GATE_IS_SHUT = "The gate is shut, so the Verdict did not go out."
 ANOTHER_IS_UNSETTLED = "Another effect may have happened, so this one waits until that is settled."
 STANDINGS_ARE_FIXED = "The Verdict may have gone out, so the standings are fixed."
 NO_NEED_TO_RUN = "The item is judged or cannot change the outcome, so it was skipped."
+OUTPUT_IS_GONE = "It happened earlier, but the file no longer holds its output."
 NOT_CHARGED = "An item's code starts only on an unused charge, so it did not start."
 
 LOST = Failure("unknown_error", detail="The attempt began and never reported.")
@@ -83,7 +85,7 @@ def sandbox_ended_it(site: Site, exit_code: int) -> Failure:
     return Failure(
         SANDBOX_FAILED,
         detail=f"The run ended with {exit_code}, as when a sandbox kills or cannot start it.",
-        remedy=f"Repair the sandbox. {how_to_decide(site)}",
+        remedy=f"The check passes, so look at the sandbox's limits. {how_to_decide(site)}",
     )
 
 
@@ -98,8 +100,8 @@ def allowance_used(site: Site, used: int, limit: int) -> Failure:
 def files_are_gone(site: Site) -> Failure:
     return Failure(
         SANDBOX_FAILED,
-        detail=f"What the step {site.step!r} made is gone, so the item could not be judged.",
-        remedy="The next cycle makes it again. If this returns, find what deletes it.",
+        detail=f"What the step {site.step!r} made is gone, so no item could be judged.",
+        remedy="Find what deletes it. If that step no longer runs, give the subject a new version.",
     )
 
 

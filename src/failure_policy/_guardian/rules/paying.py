@@ -10,7 +10,7 @@ from ..._model.errors import Misuse
 from . import notices
 from .change import Change, Context, block, notify
 from .effects import Effect, State
-from .record import SubjectRecord, is_named_verdict, step_key
+from .record import VERDICT, SubjectRecord, is_named_verdict, step_key
 
 
 def with_options(
@@ -24,8 +24,6 @@ def with_options(
     effect = effect.given(once=once or effect.is_verdict, idempotent=idempotent)
     if effect.may_start:
         effect = evolve(effect, site=site)
-    elif record.may_be_paid and _is_due(record):  # the caller asks for it where the Verdict belongs
-        effect = evolve(effect, is_verdict=True, once=True)
     if effect.is_verdict and effect.may_start:
         return _doubt_if_paid_by_another(record, effect)
     return record.with_effect(effect)
@@ -60,7 +58,10 @@ def _doubt_if_paid_by_another(record: SubjectRecord, effect: Effect) -> SubjectR
 
 def _is_due(record: SubjectRecord) -> bool:
     """Whether the Verdict is owed and the gate is open."""
-    return not any(verdict.has_happened for verdict in record.verdicts) and bool(record.gate())
+    is_owed = bool(record.items.names or record.verdicts)
+    return (
+        is_owed and not any(each.has_happened for each in record.verdicts) and bool(record.gate())
+    )
 
 
 def why_not_start(context: Context, record: SubjectRecord, effect: Effect) -> Answer | None:
@@ -69,8 +70,7 @@ def why_not_start(context: Context, record: SubjectRecord, effect: Effect) -> An
     if effect.is_verdict and not record.gate():
         return Answer(Action.HELD, note=notices.GATE_IS_SHUT)
     for other in record.effects.values():
-        is_in_the_way = other.is_in_doubt or (other.is_verdict and other.is_unsettled)
-        if is_in_the_way and step_key(other.site) != step_key(effect.site):
+        if other.holds_the_others and step_key(other.site) != step_key(effect.site):
             action = Action.PENDING if other.state is State.PENDING else Action.HELD
             return Answer(action, note=notices.ANOTHER_IS_UNSETTLED)
     return None
@@ -116,6 +116,8 @@ def confirm(context: Context, record: SubjectRecord, site: Site, happened: bool 
 
 def resolve(context: Context, record: SubjectRecord, site: Site, *, happened: bool) -> Change:
     """The caller or the operator says what became of an effect."""
+    if site.step == VERDICT and not record.effect(site):
+        site = evolve(site, item="")
     effect = record.effect(site)
     if not (effect and effect.is_unsettled):
         raise Misuse("the step is not in doubt")

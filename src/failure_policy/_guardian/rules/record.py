@@ -56,6 +56,7 @@ class Step:
 
     _stored = """
         site tries permit attempted? started? pending_since? error? refusals? cycles_to_skip?
+        by_caller? passed_over_in?
     """
 
     site: Site
@@ -67,6 +68,8 @@ class Step:
     error: str = field(default="", repr=False)  # of its last failure, redacted
     refusals: int = 0  # cycles in a row in which the item's own cause stopped it
     cycles_to_skip: int = 0
+    by_caller: bool = False  # `start` began its last attempt, so the caller makes and records it
+    passed_over_in: str = ""  # the first cycle since it was last asked for that ran its item anyway
 
     @property
     def last(self) -> Tries:
@@ -99,12 +102,13 @@ class Step:
 class Files:
     """What a step leaves on disk. It is done only while they last."""
 
-    _stored = "site makes? saves? digest?"
+    _stored = "site makes? saves? digest? outdated?"
 
     site: Site
     makes: str = ""  # a path that must exist
     saves: str = ""  # a file that must have this digest
     digest: str = ""
+    outdated: bool = False  # an item has been filed since they were made
 
 
 @frozen

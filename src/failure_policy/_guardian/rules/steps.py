@@ -53,6 +53,7 @@ class Request:
     once: bool = False
     idempotent: bool = False
     matches_help: bool = False
+    by_caller: bool = False  # it makes the attempt, and records the result
     needs_a_charge: bool = False  # it starts the item's code
     files: Files | None = None
     again: bool = False  # even if it is done, unless it is an effect
@@ -76,15 +77,17 @@ def start(
     """Count an attempt and answer RUN, or say why there is to be none."""
     record, site, key = take_in(record, request), request.site, step_key(request.site)
     step, effect = record.step(site), record.effect(site)
-    if effect:
-        if (answer := paying.why_not_start(context, record, effect)) is not None:
-            return Change(record.with_done(site) if answer else record, answer)
-    elif request.files:
+    if request.files:
         record = evolve(record, files={**record.files, key: request.files})
-    if key in record.done:
-        if not (effect or request.again):
-            return Change(record)
-        record = evolve(record, done=without_name(record.done, key))
+    if step.passed_over_in:
+        record = record.with_step(step := evolve(step, passed_over_in=""))
+    if effect and (answer := paying.why_not_start(context, record, effect)) is not None:
+        return Change(record.with_done(site) if answer else record, answer)
+    if key in record.done and not (effect or request.again):
+        return Change(record)
+    # A hold's own step may need the files that this one makes again.
+    only_restores = bool(request.files) and key in record.done and not effect
+    record = evolve(record, done=without_name(record.done, key))
     if request.needs_a_charge and (site.item not in record.charges or record.missing()):
         return Change(record, Answer(Action.STOP, note=notices.NOT_CHARGED))
     tries = step.tries_in(context.cycle)
@@ -97,7 +100,7 @@ def start(
         return Change(record, turn)
     if isinstance(turn, Wait):
         return Change(record, wait=turn)
-    if holds.holds_back(context, record, site):
+    if holds.holds_back(context, record, site) and not only_restores:
         held = Answer(Action.HELD, context.failure(record.hold.kind))
         return Change(note_waiting(context, record, site, record.hold.kind), held)
     if step.cycles_to_skip and not tries.attempts:
@@ -108,7 +111,9 @@ def start(
         record = judging.without_a_charge(record, site.item)
     if effect:
         record = paying.start(context, record, effect)
-    running = evolve(step, site=site, attempted=True, started=context.now)
+    running = evolve(
+        step, site=site, attempted=True, started=context.now, by_caller=request.by_caller
+    )
     return Change(record.with_step(running.with_tries(turn)), Answer(Action.RUN))
 
 
@@ -175,12 +180,21 @@ def redo(context: Context, record: SubjectRecord, site: Site) -> Change:
     return Change(redone.with_entry(context.now, site, "redo"), Answer(Action.RUN))
 
 
+def reopen(context: Context, record: SubjectRecord, key: str) -> SubjectRecord:
+    """A step's files are gone. It is ready to run, and is reported if the work ends first."""
+    site = record.files[key].site
+    failure = notices.files_are_gone(site)
+    step = Step(site, attempted=True, error=failure.detail)
+    record = record.with_step(step.with_answer(context.cycle, failure.kind, Action.RETRY))
+    return evolve(record, done=without_name(record.done, key))
+
+
 def _done(
     context: Context, record: SubjectRecord, request: Request, standing: Passed | Failed | None
 ) -> SubjectRecord:
     site = request.site
     record = record.with_done(site)
-    if request.files and not record.effect(site):
+    if request.files:
         record = evolve(record, files={**record.files, step_key(site): request.files})
     return judging.with_standing(context, record, site.item, standing) if standing else record
 

@@ -32,7 +32,11 @@ class Leases:
         stored = self._unless_held(subject, key)
         if isinstance(stored, Tombstone):
             return None
-        as_described = described.apply(stored)  # which refuses a bad description before any write
+        try:
+            as_described = described.apply(stored)
+        except ValueError as error:  # the cycle is not complete until the subject is begun
+            writer.note_ending(subject, notices.unusable(error).kind)
+            raise
 
         def begin(context: Context, record: SubjectRecord) -> Change:
             self._check_free(key, record, context.now)

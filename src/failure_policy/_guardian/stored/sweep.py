@@ -17,7 +17,6 @@ from ..._storage.lists import StoredList
 from ...blockers._machine import Blocked
 from ..rules import ending, notices
 from ..rules.change import Change, Context
-from ..rules.outlook import outlook
 from ..rules.record import INTERRUPTED, WORK, SubjectRecord
 from .cycles import CycleLog
 from .writer import NotBegun, SubjectWriter
@@ -72,8 +71,8 @@ class Sweep:
         return names
 
     def _is_complete(self, record: SubjectRecord) -> bool:
-        was_cut_short = record.cycle and not record.ended and record.ends_itself
-        return not (was_cut_short or outlook(self._writer.driver.policy, record).exit_status)
+        was_cut_short = record.cycle and not record.ended
+        return not (was_cut_short or ending.owes_something(self._writer.driver.policy, record))
 
     def _check_worker(self, cycle: str, owner: str) -> tuple[tuple[str, ...], bool]:
         """Its subjects, and whether that worker need no longer be watched."""
@@ -102,7 +101,7 @@ class Sweep:
                 return ending.announce_expiry(context, record, subject)
             if not is_free:
                 return Change(record)
-            if record.cycle and not record.ended and record.ends_itself:
+            if record.cycle and not record.ended:
                 record = evolve(record, ended_by=record.ended_by or INTERRUPTED)
             return ending.review(context, record, subject)
 

@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 
 from attrs import evolve, field, frozen
 
+from ..._decisions.reports import Site
 from ..._model.errors import LeaseError, Misuse
 from ..._model.redaction import excerpt, secret_values, secrets_in
 from ..._model.values import plain
@@ -89,6 +90,7 @@ class SubjectWriter:
     unfinished: Unfinished
     log: CycleLog
     breaker: CycleBreaker
+    under_way: set[Site] = field(factory=set)
 
     @classmethod
     def open(
@@ -122,7 +124,8 @@ class SubjectWriter:
         return subject_key(self.store, subject, self.deadline)
 
     def context(self, cycle: str = "") -> Context:
-        return Context(self.driver.policy, cycle or self.log.id, self.driver.clock(), self.secrets)
+        policy, now = self.driver.policy, self.driver.clock()
+        return Context(policy, cycle or self.log.id, now, self.secrets, self.under_way)
 
     def moment(self, context: Context) -> Moment:
         return Moment(context.now, context.cycle, context.policy.report_clearing)
