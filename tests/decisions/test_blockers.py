@@ -251,7 +251,7 @@ def test_blockers_that_an_earlier_release_saved_load_whole_and_report_nothing_ag
         return read("command", 127, stderr=f"sh: {program}: command not found")
 
     key, box = fp.Site("c", "read", provider="claude"), fp.Site("a", "run", host="box")
-    again = blockers.block(key, AUTH, NOW).block(box, missing("docker"), NOW)
+    again = blockers.remove("a").block(key, AUTH, NOW).block(box, missing("docker"), NOW)
     assert again.outbox == blockers.outbox
     assert again.block(box, missing("age"), NOW).outbox[-1].id.endswith("/age#4")
     assert not again.clear(key).clear(box).open

@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from .._decisions.reports import Report, Site
 from .._model.redaction import escape
 from ..blockers import Blockers
-from ..blockers._machine import Blocker, identity_in
+from ..blockers._machine import Blocker, identity_in, is_shared
 from ..blockers._stops import Stop, Stops
 
 
@@ -59,7 +59,10 @@ class OldBlockers:
                 yield OldEntry(f"{identity}/{escape(program)}", report, ())
 
     def upgraded(self, format: int) -> Blockers:
-        """Only the first step that each blocker stopped was noted."""
+        """Only the first step that each blocker stopped was noted.
+
+        Others may be behind that of a provider or host, so removing this one must not clear it.
+        """
         if not (reports := (*self.open.values(), *self.outbox)):
             return Blockers(occurrences=self.occurrences)
         latest = max(report.since for report in reports)
@@ -68,7 +71,7 @@ class OldBlockers:
         for entry in self.entries(format):
             report = entry.open
             blockers[entry.identity] = entry.as_blocker([report.site] if report else [], latest)
-            if report:
+            if report and not is_shared(report):
                 known = stops.get(report.site.subject, Stops()).current
                 stops[report.site.subject] = Stops((*known, entry.stop_at(report.site, report)))
         return Blockers(blockers, stops, self.occurrences)
