@@ -57,6 +57,8 @@ def utc(when: datetime) -> datetime:
 
 def plain(name: str) -> str:
     """A caller's name, as a plain string. An enum's member would print as something else."""
+    if type(name) is str:
+        return name
     if not isinstance(name, str):
         raise Misuse(f"a name is a string, not {type(name).__name__}")
     return str.__str__(name)

@@ -55,7 +55,7 @@ def to_data(value: object) -> dict[str, Any]:
     if isinstance(value, Breaker):
         plain = _converter().unstructure(value._health, dict[str, Health])
     else:
-        plain = _converter().unstructure(value)
+        plain = _writer_of(type(value))(value)  # type: ignore[arg-type]
     return {"format": FORMAT, "type": name, "value": plain}
 
 
@@ -116,6 +116,11 @@ def type_name(cls: type) -> str:
 
 
 @cache
+def _writer_of(cls: type) -> Callable[[Any], Any]:
+    return _converter().get_unstructure_hook(cls)
+
+
+@cache
 def _converter() -> Converter:
     from cattrs import gen, override
 
@@ -144,15 +149,13 @@ def _converter() -> Converter:
 
         return checked
 
-    def writer(cls: Any) -> Callable[[Any], Any]:
-        make = cache(lambda: gen.make_dict_unstructure_fn(cls, converter, **overrides(cls)))
-        return lambda value: make()(value)
-
     def is_stored(cls: Any) -> bool:
         return hasattr(cls, "_stored")
 
     converter.register_structure_hook_factory(is_stored, reader)
-    converter.register_unstructure_hook_factory(is_stored, writer)
+    converter.register_unstructure_hook_factory(
+        is_stored, lambda cls: gen.make_dict_unstructure_fn(cls, converter, **overrides(cls))
+    )
     converter.register_unstructure_hook(datetime, datetime.isoformat)
     converter.register_structure_hook(datetime, _aware)
     converter.register_unstructure_hook(str, str)  # a Kind in a str member becomes its name

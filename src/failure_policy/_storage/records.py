@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 DEADLINE = 10.0
 _MOST_ERRORS = 3
+_ENCODER = json.JSONEncoder(check_circular=False)  # plain data has no circles
 
 
 class Record(Generic[T]):
@@ -41,8 +42,7 @@ class Record(Generic[T]):
         deadline: float = DEADLINE,
     ) -> None:
         self._store, self.key, self._empty = store, key, empty
-        self._read = read or partial(from_data, type(empty), policy=policy)
-        self._deadline = deadline
+        self._read, self._policy, self._deadline = read, policy, deadline
         self._known: tuple[bytes | None, T] = (None, empty)  # spares decoding the same bytes again
 
     @property
@@ -85,7 +85,7 @@ class Record(Generic[T]):
                 if changed is value or changed == value:
                     return answer
                 # The write's own id tells it from an equal one by another worker.
-                new = json.dumps({**to_data(changed), "write": new_token()}).encode()
+                new = _ENCODER.encode({**to_data(changed), "write": new_token()}).encode()
                 tried[new] = answer
                 if self._guarded(self._store.swap, self.key, token, new):
                     self._known = (new, changed)
@@ -112,7 +112,7 @@ class Record(Generic[T]):
             raise StoreError(
                 f"record {self.key!r}: the store raised {type(error).__name__}"
             ) from None
-        if isinstance(answer, Awaitable):  # it is true, though nothing was done
+        if hasattr(answer, "__await__"):  # it is true, though nothing was done
             getattr(answer, "close", bool)()
             raise StoreError(f"record {self.key!r}: a store's methods block, and are not async")
         return answer
@@ -124,7 +124,8 @@ class Record(Generic[T]):
         if data == known:
             return value
         try:
-            value = self._read(json.loads(bytes(data)))
+            read = self._read or partial(from_data, type(self._empty), policy=self._policy)
+            value = read(json.loads(bytes(data)))
         except (ValueError, RecursionError):
             raise RecordError(f"record {self.key!r}: it is corrupt: it is not JSON") from None
         except RecordError as error:
