@@ -13,6 +13,9 @@ from support import Clock, Guardian
 import failure_policy as fp
 from failure_policy._cli import main
 
+# Hundreds of tests start the command, and each would otherwise compile the library again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile(
     "quick",
     max_examples=100,

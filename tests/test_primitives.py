@@ -19,7 +19,9 @@ class Name(str, enum.Enum):
 
 @pytest.mark.parametrize("name", ["classification", "breaker", "blockers", "allowance"])
 def test_a_primitive_brings_no_io_with_it(name):
-    program = f"import sys, failure_policy.{name}; print(*sys.modules)"
+    # On Python 3.10, attrs itself loads subprocess.
+    before = "import sys, attrs; before = set(sys.modules)"
+    program = f"{before}; import failure_policy.{name}; print(*set(sys.modules) - before)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"sqlite3", "subprocess", "asyncio", "socket", "cattrs"} & set(loaded)
     module = import_module(f"failure_policy.{name}")

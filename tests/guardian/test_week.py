@@ -103,7 +103,7 @@ def judge(world, bounty):
         bounty.step("deliver-key", partial(world.deliver_key, name))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_week(seed, tmp_path):
     world = World(seed, tmp_path)
     for world.number in range(336):

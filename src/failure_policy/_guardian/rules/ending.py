@@ -64,10 +64,8 @@ def review(context: Context, record: SubjectRecord, subject: str) -> Change:
 
 def announce_expiry(context: Context, record: SubjectRecord, subject: str) -> Change:
     seen = outlook(context.policy, record)
-    if (
-        not (expires := _expiry_that_matters(record, seen))
-        or expires - context.now > _EXPIRY_WARNING
-    ):
+    expires = _expiry_that_matters(record, seen)
+    if not expires or expires - context.now > _EXPIRY_WARNING:
         return Change(record)
     state = "in doubt" if seen.in_doubt else f"blocked by {seen.cause}" if seen.cause else "pending"
     notice = notices.expiring(expires, context.now, state)

@@ -59,9 +59,8 @@ def _doubt_if_paid_by_another(record: SubjectRecord, effect: Effect) -> SubjectR
 def _is_due(record: SubjectRecord) -> bool:
     """Whether the Verdict is owed and the gate is open."""
     is_owed = bool(record.items.names or record.verdicts)
-    return (
-        is_owed and not any(each.has_happened for each in record.verdicts) and bool(record.gate())
-    )
+    is_sent = any(verdict.has_happened for verdict in record.verdicts)
+    return is_owed and not is_sent and bool(record.gate())
 
 
 def why_not_start(context: Context, record: SubjectRecord, effect: Effect) -> Answer | None:
