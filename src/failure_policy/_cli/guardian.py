@@ -14,6 +14,7 @@ from .._decisions.gate import Decision, Failed, Standing
 from .._decisions.reports import Report, Site
 from .._guardian.cycle import Cycle
 from .._guardian.results import from_items_code
+from .._guardian.rules.next_call import SANDBOX
 from .._guardian.rules.notices import OUTPUT_IS_GONE
 from .._guardian.rules.outlook import Outlook
 from .._guardian.rules.record import VERDICT
@@ -128,7 +129,7 @@ def run_item(cycle: Cycle, options: Namespace) -> int:
         _command(options, trusted=False).attempt,
         check=lambda: run_process(check, timeout=options.timeout, env=environment),
         limit=options.limit,
-        host=options.host or "sandbox",
+        host=options.host or SANDBOX,
     )
     standing = _spelled(subject.standings.get(options.item))
     return say_answer(answer, subject, options, ran=answer.ran, standing=standing)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -112,7 +111,7 @@ class StoredStep:
             wanted = files.merged(request.files or Files(site), left)
             request = evolve(request, files=wanted, again=request.again or files.are_gone(wanted))
         change = steps.start(context, record, request, self._not_before)
-        if change.answer and request.files and files.were_replaced(request.files):
+        if change.answer and request.again and request.files and files.were_replaced(request.files):
             return change._replace(answer=Answer(Action.DONE, note=notices.OUTPUT_IS_GONE))
         if change.answer.action is not Action.RUN or not site.provider:
             return change
@@ -128,7 +127,7 @@ class StoredStep:
         if isinstance(result, Failed) and not record.effect(self._site):
             result = unless_wiped(record, self._site.item) or result
         if left and not isinstance(result, (Failure, Pending)):
-            if left.makes and not os.path.exists(left.makes) and not record.effect(self._site):
+            if files.is_missing(left.makes) and not record.effect(self._site):
                 result = result if isinstance(result, Failed) else notices.not_made(left.makes)
             request = evolve(
                 request, files=evolve(left, digest=files.digest(left.saves), outdated=False)

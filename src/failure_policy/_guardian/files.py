@@ -12,6 +12,8 @@ from .rules.record import Files, SubjectRecord
 
 def digest(path: str) -> str:
     """Empty if there is no such file to read."""
+    if not path:
+        return ""
     import hashlib  # slow to load, and few steps need it
 
     try:
@@ -30,7 +32,7 @@ def merged(asked: Files, left: Files | None) -> Files:
 
 
 def are_gone(files: Files) -> bool:
-    if files.outdated or _is_missing(files.makes):
+    if files.outdated or is_missing(files.makes):
         return True
     return bool(files.saves) and not (files.digest and files.digest == digest(files.saves))
 
@@ -46,9 +48,9 @@ def wiped(record: SubjectRecord, item: str | None = None, *, saved_too: bool = T
         key
         for key, files in record.files.items()
         if key not in record.steps and (item is None or files.site.item in ("", item))
-        if files.outdated or _is_missing(files.makes) or (saved_too and _is_missing(files.saves))
+        if files.outdated or is_missing(files.makes) or (saved_too and is_missing(files.saves))
     ]
 
 
-def _is_missing(path: str) -> bool:
+def is_missing(path: str) -> bool:
     return bool(path) and not os.path.exists(path)

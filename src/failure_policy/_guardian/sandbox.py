@@ -48,7 +48,8 @@ class ItemRun:
         return evolve(answer, ran=self.started)
 
     def _before(self, context: Context, record: SubjectRecord) -> Change:
-        if not judging.is_worth_running(record, self.site.item):
+        record.require_item(self.site.item)
+        if self.site.item not in record.worth_running():
             return Change(record, Answer(Action.DONE, note=notices.NO_NEED_TO_RUN))
         gone = [key for key in files.wiped(record, self.site.item) if key not in record.effects]
         for key in gone:

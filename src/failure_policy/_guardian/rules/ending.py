@@ -9,7 +9,6 @@ from attrs import evolve
 from ..._decisions.attempts import Pending
 from ..._decisions.exits import stamp
 from ..._decisions.reports import Site
-from ..._model.policy import Policy
 from ..._model.values import Failure
 from ...blockers import Hold
 from ...blockers._stops import Stop
@@ -58,11 +57,13 @@ def review(context: Context, record: SubjectRecord, subject: str) -> Change:
         record = block(context, record, site, notices.in_doubt(record.step(site)))
     record = announce_expiry(context, record, subject).record
     for site in seen.pending:
-        record = _watch_pending(context, record, site)
+        record = _watch_pending(context, record, site, seen)
     return Change(record)
 
 
 def announce_expiry(context: Context, record: SubjectRecord, subject: str) -> Change:
+    if not record.expires:
+        return Change(record)
     seen = outlook(context.policy, record)
     expires = _expiry_that_matters(record, seen)
     if not expires or expires - context.now > _EXPIRY_WARNING:
@@ -77,9 +78,8 @@ def announce_expiry(context: Context, record: SubjectRecord, subject: str) -> Ch
     return Change(notify(context, record, site, notice))
 
 
-def owes_something(policy: Policy, record: SubjectRecord) -> bool:
+def owes_something(record: SubjectRecord, seen: Outlook) -> bool:
     """A follow-up that failed is still owed, though the last cycle did not ask for it."""
-    seen = outlook(policy, record)
     follow_ups = (stopped for stopped in seen.stopped if not stopped.site.item)
     is_blocked = seen.verdict == "sent" and any(record.stops.at(each.site) for each in follow_ups)
     return bool(seen.exit_status) or is_blocked
@@ -88,7 +88,7 @@ def owes_something(policy: Policy, record: SubjectRecord) -> bool:
 def next_review(context: Context, record: SubjectRecord) -> datetime | None:
     """When the subject must be looked at again. None if it owes nothing."""
     seen, now = outlook(context.policy, record), context.now
-    if not owes_something(context.policy, record):
+    if not owes_something(record, seen):
         return None
     waits = [_LOOKED_AT_EVERY]
     if expires := _expiry_that_matters(record, seen):
@@ -146,10 +146,12 @@ def _block_abandoned(context: Context, record: SubjectRecord) -> SubjectRecord:
     return record
 
 
-def _watch_pending(context: Context, record: SubjectRecord, site: Site) -> SubjectRecord:
+def _watch_pending(
+    context: Context, record: SubjectRecord, site: Site, seen: Outlook
+) -> SubjectRecord:
     since = _pending_since(record, site, context.now)
     record = record.with_step(evolve(record.step(site), pending_since=since))
-    expires = _expiry_that_matters(record, outlook(context.policy, record))
+    expires = _expiry_that_matters(record, seen)
     expiry_was_announced = expires and expires - context.now <= _EXPIRY_WARNING
     if context.now - since < _patience(context, record, site) or expiry_was_announced:
         return record

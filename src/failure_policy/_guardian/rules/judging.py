@@ -193,11 +193,6 @@ def decide_by_hand(
     return Change(record.with_entry(context.now, site, "decided by hand"))
 
 
-def is_worth_running(record: SubjectRecord, item: str) -> bool:
-    record.require_item(item)
-    return not record.fixed_items and item in record.items.decision().waiting_on
-
-
 def before_running(context: Context, record: SubjectRecord, site: Site) -> Change:
     """Answer RUN, unless `run_item` must wait for another step."""
     needed: list[Step] = []

@@ -38,7 +38,7 @@ def next_call(record: SubjectRecord, wiped: Collection[str], *, is_owed: bool) -
             return FINISH
     if not is_owed:
         return FINISH
-    waiting_on = () if record.fixed_items else record.items.decision().waiting_on
+    waiting_on = record.worth_running()
     return (
         _wiped_step(record, wiped, bool(waiting_on))
         or _check(record, waiting_on)

@@ -202,6 +202,10 @@ class SubjectRecord:
             return Decision(Outcome.UNDECIDED)
         return decision
 
+    def worth_running(self) -> tuple[str, ...]:
+        """The unjudged items that could still change the outcome."""
+        return () if self.fixed_items else self.items.decision().waiting_on
+
     def missing(self) -> list[str]:
         """The needed capabilities that were never checked, or whose last check failed."""
         return [

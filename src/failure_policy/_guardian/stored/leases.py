@@ -9,6 +9,7 @@ from attrs import evolve
 
 from ..._decisions.reports import Site, identity_of
 from ..._model.errors import LeaseError, Misuse, RecordError, StateError, StoreError
+from ..._model.values import Failure
 from ..._storage.shipped import ShippedStore
 from ...blockers._machine import Blocked
 from ..rules import ending, notices
@@ -98,7 +99,7 @@ class Leases:
     def block_unusable(self, subject: str, error: Exception) -> None:
         """Block a subject whose own record cannot be used."""
         writer, context, failure = self._writer, self._writer.context(), notices.unusable(error)
-        writer.board.block(Blocked(context.draft(Site(subject, WORK), failure)), context.cycle)
+        report_unusable(writer, context, subject, failure)
         writer.note_ending(subject, failure.kind)
         writer.log.remove_working(writer.owner, subject)
         writer.driver.events.emit(
@@ -189,6 +190,10 @@ class Leases:
             cut_short = log.has_id(stored.cycle) and not stored.ended
             owners = list(log.read().workers) if cut_short else []
         return [owner for owner in owners if owner != self._writer.owner]
+
+
+def report_unusable(writer: SubjectWriter, context: Context, subject: str, why: Failure) -> None:
+    writer.board.block(Blocked(context.draft(Site(subject, WORK), why)), context.cycle)
 
 
 def clear_unusable(writer: SubjectWriter, subject: str) -> None:

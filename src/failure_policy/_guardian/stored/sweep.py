@@ -11,14 +11,14 @@ from datetime import timedelta
 
 from attrs import evolve
 
-from ..._decisions.reports import Site
 from ..._model.errors import RecordError
 from ..._storage.lists import StoredList
-from ...blockers._machine import Blocked
 from ..rules import ending, notices
 from ..rules.change import Change, Context
-from ..rules.record import INTERRUPTED, WORK, SubjectRecord
+from ..rules.outlook import outlook
+from ..rules.record import INTERRUPTED, SubjectRecord
 from .cycles import CycleLog
+from .leases import report_unusable
 from .writer import NotBegun, SubjectWriter
 
 _WORKER_WATCHED_FOR = timedelta(days=1)
@@ -72,7 +72,8 @@ class Sweep:
 
     def _is_complete(self, record: SubjectRecord) -> bool:
         was_cut_short = record.cycle and not record.ended
-        return not (was_cut_short or ending.owes_something(self._writer.driver.policy, record))
+        seen = outlook(self._writer.driver.policy, record)
+        return not (was_cut_short or ending.owes_something(record, seen))
 
     def _check_worker(self, cycle: str, owner: str) -> tuple[tuple[str, ...], bool]:
         """Its subjects, and whether that worker need no longer be watched."""
@@ -110,9 +111,7 @@ class Sweep:
         except NotBegun:
             return True
         except RecordError as error:
-            context = writer.context()
-            draft = context.draft(Site(subject, WORK), notices.unusable(error))
-            writer.board.block(Blocked(draft), context.cycle)
+            report_unusable(writer, writer.context(), subject, notices.unusable(error))
             return True
         if is_free or is_overdue:
             writer.watch(key, record)
